@@ -59,15 +59,15 @@ class Instance:
         return completion(self.data, penalty=self.penalty)
 
 
-def assert_optimal(model: Any, answer: Any = None, tol: float = 1e-6, *, dual: Any = None) -> Verdict:
+def assert_optimal(model: Any, answer: Any = None, tol: float = 1e-6, **settings: Any) -> Verdict:
     """Raise an `AssertionError` that explains what is wrong, unless the answer is shown to solve the model.
 
-    `model` is a model or a cvxpy problem.
+    `model` is a model or a cvxpy problem, and `settings` are those of `Model.check`.
     """
     __tracebackhide__ = True
     from lrmodel.models.written.shortcuts import check
 
-    verdict = check(model, answer, dual=dual, tol=tol)
+    verdict = check(model, answer, tol=tol, **settings)
     if verdict.status != "optimal":
         raise AssertionError(str(verdict))
     return verdict

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from lrmodel.driver.settings import Settings
 from lrmodel.driver.status import Status
-from lrmodel.forms.base import FEASIBILITY, Form, TooLargeError
+from lrmodel.forms.base import Form, TooLargeError
+from lrmodel.forms.tolerance import FEASIBILITY
 from lrmodel.solvers import solvers_for
 
 if TYPE_CHECKING:

@@ -9,6 +9,7 @@ import numpy as np
 from lrmodel.certificates.base import Evidence, Lower, Upper
 from lrmodel.forms.algebraic import Algebraic, Curve
 from lrmodel.forms.base import Candidate
+from lrmodel.forms.rounding import Enclosure, enclose
 from lrmodel.linalg.arrays import EPS, Array
 
 _SIMPLE = 1e-10  # a Newton step this short, in units of the points' spread, is the distance to the curve
@@ -66,6 +67,12 @@ def lower(form: Algebraic, *_: Any) -> Lower:
         return Lower(0.0, Evidence.FLOAT)
     s = np.linalg.svd(P - P.mean(axis=0), compute_uv=False)
     return Lower(max(float(s[-1] - 8 * P.shape[1] * EPS * s[0]), 0.0) ** 2, Evidence.FLOAT)
+
+
+def enclosure(form: Algebraic, upper: Upper, lower: Lower) -> Enclosure:
+    """Each correction moves by the rounding of its point."""
+    lengths = np.linalg.norm(upper.point.points - form.points, axis=1) + _misses(form, upper.point)
+    return enclose(lambda e: float(e @ e), lengths, 2 * np.linalg.norm(form.points, axis=1))
 
 
 def is_cheap(form: Algebraic) -> bool:

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from lrmodel.forms.base import Candidate
+from lrmodel.forms.rounding import Enclosure
 
 
 class Evidence(StrEnum):
@@ -79,6 +80,12 @@ class Certificate(Protocol):
         worthwhile: Callable[[float], bool],
     ) -> Lower:
         """A bound from a dual point. Costly tests are skipped if that bound would not be `worthwhile`."""
+
+    def enclosure(self, form: Any, upper: Upper, lower: Lower) -> Enclosure:
+        """The range of a feasible point's value up to rounding, with that of each constraint times its multiplier.
+
+        It is asked for seldom: where `tol` leaves the gap open, and the solver makes no progress.
+        """
 
     def is_cheap(self, form: Any) -> bool:
         """Whether to bound every candidate."""

@@ -14,6 +14,7 @@ from lrmodel.certificates.base import Evidence, Lower, Upper
 from lrmodel.certificates.spectral_norm import SpectralNorm
 from lrmodel.forms.base import Candidate
 from lrmodel.forms.categorical import Categorical, Scores
+from lrmodel.forms.rounding import ROUNDING, Enclosure
 from lrmodel.linalg.operators import Operator
 
 
@@ -55,6 +56,11 @@ def lower(
     if bound <= 0:  # q = seen does at least as well
         return Lower(0.0, Evidence.FLOAT, np.zeros_like(y))
     return Lower(bound, norm.evidence, y / scaling, scaling)
+
+
+def enclosure(form: Categorical, upper: Upper, lower: Lower) -> Enclosure:
+    """The rounding of the value itself."""
+    return Enclosure(upper.value, upper.value).widened(ROUNDING * abs(upper.value))
 
 
 def is_cheap(form: Categorical) -> bool:

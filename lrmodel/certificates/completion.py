@@ -10,6 +10,8 @@ from lrmodel.certificates.base import Evidence, Lower, Upper
 from lrmodel.certificates.spectral_norm import CHOLESKY_ORDER, SpectralNorm
 from lrmodel.forms.base import Candidate
 from lrmodel.forms.completion import Completion, Kind
+from lrmodel.forms.rounding import ROUNDING, Enclosure
+from lrmodel.forms.tolerance import relative_gap
 from lrmodel.linalg.arrays import EPS, Array, inner, squares, weighted_square
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.operators import Operator
@@ -70,7 +72,7 @@ def settle(form: Completion, best: Upper, tol: float) -> Upper:
         return upper(form, LowRank.of(Operator(form.pattern, best.point.correction, (X,)).dense()), tol)
     kept = X.above(min(tol, _NEGLIGIBLE) * X.s.max(initial=0))
     trimmed = best if kept.rank == X.rank else upper(form, kept, tol)
-    return trimmed if form.gap(trimmed.value, best.value) <= tol else best
+    return trimmed if relative_gap(trimmed.value, best.value) <= tol else best
 
 
 def lower(
@@ -114,6 +116,11 @@ def lower(
     if bound <= 0:  # Y = 0 does at least as well
         return Lower(0.0, Evidence.FLOAT, np.zeros_like(y))
     return Lower(bound, norm.evidence, y / scaling, scaling)
+
+
+def enclosure(form: Completion, upper: Upper, lower: Lower) -> Enclosure:
+    """The rounding of the value itself."""
+    return Enclosure(upper.value, upper.value).widened(ROUNDING * abs(upper.value))
 
 
 def is_cheap(form: Completion) -> bool:

@@ -9,6 +9,7 @@ from lrmodel.certificates.base import Evidence, Lower, Upper
 from lrmodel.forms.approximation.blocks import full_blocks, separable_below, tail
 from lrmodel.forms.approximation.entrywise import Entrywise
 from lrmodel.forms.base import Candidate
+from lrmodel.forms.rounding import Enclosure, enclose
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.lowrank import LowRank
 
@@ -36,6 +37,11 @@ def lower(
         return Lower(form.objective(form.values), Evidence.FLOAT)
     bounds = [_on_block(form, block) for block in full_blocks(form.pattern, form.rank)]
     return Lower(float(max(bounds, default=0) if form.p == math.inf else sum(bounds)), Evidence.FLOAT)
+
+
+def enclosure(form: Entrywise, upper: Upper, lower: Lower) -> Enclosure:
+    """Each error moves by the rounding of its own terms."""
+    return enclose(form.objective, form.residual(upper.point), form.terms(upper.point))
 
 
 def is_cheap(form: Entrywise) -> bool:

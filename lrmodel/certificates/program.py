@@ -10,8 +10,10 @@ from collections.abc import Callable
 import numpy as np
 
 from lrmodel.certificates.base import Evidence, Lower, Upper
-from lrmodel.forms.base import FEASIBILITY, Candidate
+from lrmodel.forms.base import Candidate
 from lrmodel.forms.program import Multipliers, Point, Program
+from lrmodel.forms.rounding import ROUNDING, Enclosure
+from lrmodel.forms.tolerance import FEASIBILITY
 from lrmodel.linalg.arrays import EPS, Array
 
 _REACH = 10  # a gradient at the level of rounding is charged over this many times the size of x
@@ -36,6 +38,11 @@ def upper(form: Program, point: Point, tol: float) -> Upper:
 def settle(form: Program, best: Upper, tol: float) -> Upper:
     """The point as it is."""
     return best
+
+
+def enclosure(form: Program, upper: Upper, lower: Lower) -> Enclosure:
+    """The rounding of the value itself."""
+    return Enclosure(upper.value, upper.value).widened(ROUNDING * abs(upper.value))
 
 
 def is_cheap(form: Program) -> bool:

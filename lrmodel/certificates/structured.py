@@ -12,7 +12,8 @@ import numpy as np
 import scipy.linalg
 
 from lrmodel.certificates.base import Evidence, Lower, Upper
-from lrmodel.forms.base import FLOOR_ERROR, Candidate
+from lrmodel.forms.base import Candidate
+from lrmodel.forms.rounding import Enclosure, enclose, entry_sizes
 from lrmodel.forms.structured import FIXED_WEIGHT, Fit, Structured
 from lrmodel.forms.structured.kernel import Equations
 from lrmodel.forms.structured.lifting import LiftedDual, PerspectiveDual, skew_blocks
@@ -33,6 +34,12 @@ _NO_RANK = "without the rank limit"  # the dual point for the bound 0
 def origin(form: Structured) -> Candidate:
     """The data themselves, which are feasible if the rank limit says nothing, and the bound 0."""
     return Candidate(Fit(form.data) if form.trivial else None, _NO_RANK)
+
+
+def enclosure(form: Structured, upper: Upper, lower: Lower) -> Enclosure:
+    """Each change moves by the rounding of its own terms."""
+    values = upper.point.values
+    return enclose(lambda change: form.cost(form.data + change), values - form.data, 2 * entry_sizes(form.data))
 
 
 def is_cheap(form: Structured) -> bool:
@@ -60,7 +67,7 @@ def upper(form: Structured, point: Fit, tol: float) -> Upper:
 
 
 def _agree(form: Structured, a: float, b: float) -> bool:
-    return abs(a - b) <= CONFIRMED * max(a, FLOOR_ERROR**2 * form.energy)
+    return abs(a - b) <= CONFIRMED * a + 2 * math.sqrt(a * form.noise) + form.noise
 
 
 def _within(form: Structured, model: Subspaces, tol: float) -> Array | None:

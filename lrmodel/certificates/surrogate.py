@@ -8,6 +8,7 @@ import numpy as np
 from lrmodel.certificates.base import Lower, Upper
 from lrmodel.forms.base import Candidate
 from lrmodel.forms.completion import Kind
+from lrmodel.forms.rounding import ROUNDING, Enclosure
 from lrmodel.forms.surrogate import SurrogateCompletion
 from lrmodel.linalg.arrays import Array
 
@@ -34,6 +35,11 @@ def settle(form: SurrogateCompletion, best: Upper, tol: float) -> Upper:
 def lower(form: SurrogateCompletion, *_: Any) -> Lower:
     """Nothing."""
     return Lower()
+
+
+def enclosure(form: SurrogateCompletion, upper: Upper, lower: Lower) -> Enclosure:
+    """The rounding of the value itself."""
+    return Enclosure(upper.value, upper.value).widened(ROUNDING * abs(upper.value))
 
 
 def is_cheap(form: SurrogateCompletion) -> bool:

@@ -10,7 +10,8 @@ from lrmodel.certificates.base import Evidence, Lower, Upper
 from lrmodel.certificates.leading import ceilings
 from lrmodel.certificates.spectral_norm import CHOLESKY_ORDER
 from lrmodel.forms.approximation.unitary import Unitary
-from lrmodel.forms.base import FLOOR_ERROR, Candidate
+from lrmodel.forms.base import Candidate
+from lrmodel.forms.rounding import Enclosure, enclose
 from lrmodel.linalg.arrays import EPS, Array, inner
 from lrmodel.linalg.implicit import Implicit, leading_vectors
 from lrmodel.linalg.lowrank import LowRank
@@ -41,7 +42,7 @@ def upper(form: Unitary, X: LowRank, tol: float) -> Upper:
         return Upper(X, _squared_distance(form, X) ** (norm.degree / 2))
     if form.factorised:
         return Upper(X, norm(np.linalg.svd(form.matrix - X.dense(), compute_uv=False) if X.rank else form.svd.s))
-    if not (form.floor or X.rank):  # only the zero matrix maps a random vector to zero
+    if not (X.rank or form.spectral_estimate):
         return Upper(X, 0.0)
     assert norm.count is not None
     E, rng = form.operator.minus(X), np.random.default_rng(2)  # a stream that no solver draws from
@@ -79,14 +80,20 @@ def lower(
     return Lower(bound ** (norm.degree / 2), evidence, Spectrum(X.s, high))
 
 
+def enclosure(form: Unitary, upper: Upper, lower: Lower) -> Enclosure:
+    """The error's norm moves by the rounding of the data's."""
+    error = np.array(form.error(upper.value))
+    return enclose(lambda e: float(e) ** form.norm.degree, error, 2 * float(np.linalg.norm(upper.point.s)))
+
+
 def is_cheap(form: Unitary) -> bool:
     """A bound costs as much as the solve."""
     return False
 
 
 def _noise(form: Unitary) -> float:
-    """The rounding of a product with the data, whose spectral norm the floor reflects."""
-    return form.rounding * form.floor / FLOOR_ERROR
+    """The rounding of a product with the data."""
+    return form.rounding * form.spectral_estimate
 
 
 def _squared_distance(form: Unitary, X: LowRank) -> float:

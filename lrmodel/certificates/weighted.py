@@ -12,6 +12,7 @@ from lrmodel.forms.approximation.fit import FULL_SVD_WORK
 from lrmodel.forms.approximation.minorant import Minorant, Multiplier
 from lrmodel.forms.approximation.weighted import Weighted
 from lrmodel.forms.base import Candidate
+from lrmodel.forms.rounding import Enclosure, enclose
 from lrmodel.linalg.arrays import EPS, Array, inner
 from lrmodel.linalg.implicit import Implicit, leading_vectors
 from lrmodel.linalg.lowrank import LowRank
@@ -47,6 +48,12 @@ def lower(
         return Lower()
     bound, evidence = _lagrangian(form, minorant, y, candidate.hint, tol, rng)
     return Lower(bound, evidence, candidate.dual) if bound > 0 else Lower(0.0, Evidence.FLOAT)
+
+
+def enclosure(form: Weighted, upper: Upper, lower: Lower) -> Enclosure:
+    """Each error moves by the rounding of its own terms."""
+    X, ridge = upper.point, form.ridge * upper.point.inner(upper.point)
+    return enclose(lambda e: max(inner(e, form.weigh(e)), 0) + ridge, form.residual(X), form.terms(X))
 
 
 def is_cheap(form: Weighted) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from lrmodel.cli.errors import CERTIFIED, NOT_CERTIFIED, blaming
+from lrmodel.cli.options import ATOL
 from lrmodel.cli.reading import INPUT_FILE, load_matrix, read_options
 
 _POSITIVE = click.FloatRange(min=0, min_open=True)
@@ -29,6 +30,12 @@ _POSITIVE = click.FloatRange(min=0, min_open=True)
 @click.option("--scale", is_flag=True, help="The model divides each column by its spread, as in complete.")
 @click.option("--dual", "dual_file", type=INPUT_FILE, help="The solver's dual point, as a matrix.")
 @click.option("--tol", type=float, default=1e-6, show_default=True, help="The relative gap that counts as optimal.")
+@ATOL
+@click.option(
+    "--feasibility-tol",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    help="The relative miss of a constraint to admit; by default a hundredth of --tol.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the verdict as JSON.")
 @read_options
 def check(
@@ -42,6 +49,8 @@ def check(
     scale: bool,
     dual_file: Path | None,
     tol: float,
+    atol: float,
+    feasibility_tol: float | None,
     as_json: bool,
     duplicates: str | None,
     **options: Any,
@@ -93,7 +102,7 @@ def check(
             given, coverage = read_filled(answer, matrix, reading) / matrix.units, Coverage.of(found.pattern)
             unknown = (coverage.row_part[:, None] != coverage.column_part) | (coverage.column_part < 0)
             given = np.where(np.isnan(given) & unknown, offset, given)
-        verdict = model.check(given, dual=dual, tol=tol)
+        verdict = model.check(given, dual=dual, tol=tol, atol=atol, feasibility_tol=feasibility_tol)
     stated = {"penalty": penalty, "max-residual": max_residual, "tau": tau}
     name = next((f"--{option} {value:g}" for option, value in stated.items() if value is not None), "--interpolate")
     report = f"{describe_input(matrix)}\nModel: {name} --center {center}{' --scale' * scale}\n\n{verdict}"

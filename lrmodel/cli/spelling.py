@@ -12,7 +12,7 @@ _SPELLINGS = {  # of the library's arguments
     r", or go on with start=result| Go on with start=result\.": "",
     r"""\b(method|penalty)=["'](\w+)["']""": r"--\1 \2",
     r"\b(max|time)_(iterations|residual|limit)\b": r"--\1-\2",
-    r"\btol\b": "--tol",
+    r"\b(a?tol)\b": r"--\1",
     r"use result\.predict\(rows, cols\) or result\.factors": "use --pairs, or write the factors to a .npz file",
 }
 

@@ -13,11 +13,13 @@ from lrmodel.certificates import certificate_for
 from lrmodel.certificates.base import Lower, Upper
 from lrmodel.driver.settings import Settings
 from lrmodel.driver.status import Ending, Status
-from lrmodel.forms.base import FEASIBILITY, Candidate, Form
+from lrmodel.forms.base import Candidate, Form
+from lrmodel.forms.rounding import Enclosure
+from lrmodel.forms.tolerance import FEASIBILITY, Tolerance, relative_gap
 from lrmodel.linalg.threads import serial_blas
 from lrmodel.solvers.base import Request, Solver
 
-ROUNDING = 1e-11  # a relative gap can be this negative through rounding alone
+_PROGRESS = 1e-11  # the least relative gain that counts
 _POLISHED = 1e-5  # of `tol`
 _ROUGH = 1e-5  # whoever asks for less accuracy than this wants speed
 _MOST_POLISHING = 300
@@ -34,28 +36,56 @@ class Record(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """The state of a solve, in the form's units."""
+    """The state of a solve, in the form's units.
+
+    `enclosure` is that of the value. It is found only where rounding can matter to the verdict.
+    """
 
     form: Form
     method: str
-    tol: float
+    tolerance: Tolerance
     upper: Upper
     lower: Lower
     iterations: int = 0
     seconds: float = 0.0
     history: tuple[Record, ...] = ()
     ending: Ending = Ending.RUNNING
+    enclosure: Enclosure | None = None
+
+    @property
+    def tol(self) -> float:
+        """The relative gap that counts as closed."""
+        return self.tolerance.tol
 
     @property
     def bound(self) -> float:
         """The lower bound, pulled back to the value where it passes that only by rounding."""
-        gap = self.form.gap(self.upper.value, self.lower.bound)
-        return self.upper.value if -ROUNDING <= gap < 0 else self.lower.bound
+        value, bound = self.upper.value, self.lower.bound
+        return bound if self.tolerance.undercuts(value, bound, self.enclosure) else min(value, bound)
 
     @property
     def gap(self) -> float:
         """The relative gap."""
-        return self.form.gap(self.upper.value, self.bound)
+        return self.tolerance.gap(self.upper.value, self.bound, self.enclosure)
+
+    @property
+    def decided_by(self) -> str | None:
+        """What closes the gap: "tol", "atol", "rounding", or nothing."""
+        return self.tolerance.decided_by(self.upper.value, self.bound, self.enclosure) if self.closed else None
+
+    def ties(self, value: float) -> bool:
+        """Whether another point's value is as good as the best one, as far as the tolerance can tell."""
+        within_rounding = self.enclosure is not None and value <= self.enclosure.high
+        return within_rounding or self.tolerance.gap(value, self.upper.value) <= self.tol
+
+    def enclosed(self) -> "Outcome":
+        """The same state with its `enclosure`. A point whose value is below the bound beyond that is not feasible."""
+        if self.enclosure is not None or not math.isfinite(self.upper.value) or self.lower.bound == -math.inf:
+            return self
+        enclosure = certificate_for(self.form).enclosure(self.form, self.upper, self.lower)
+        if self.tolerance.undercuts(self.upper.value, self.lower.bound, enclosure):
+            return replace(self, upper=replace(self.upper, value=math.inf))
+        return replace(self, enclosure=enclosure)
 
     @property
     def closed(self) -> bool:
@@ -106,7 +136,7 @@ class _Run:
         self._history: list[Record] = []
         self._closed_at = 0
         self._latest = self._best = origin = self._certificate.origin(form)
-        self._state = Outcome(form, solver.name, request.tol, self._upper(origin), Lower())
+        self._state = Outcome(form, solver.name, request.tolerance, self._upper(origin), Lower())
 
     def iterate(self) -> Ending:
         if self._form.trivial:
@@ -128,26 +158,33 @@ class _Run:
                     candidate = candidates.send(gap)
                 except StopIteration as end:
                     return Ending.CONVERGED if end.value else Ending.STALLED
-                value, bound, count = self._state.upper.value, self._state.lower.bound, count + 1
+                before, count = self._state, count + 1
                 upper, gap = self._judge(candidate)
+                gain = max(
+                    relative_gap(before.upper.value, self._state.upper.value),
+                    relative_gap(self._state.lower.bound, before.lower.bound),
+                )
+                # Rounding ends no solver that still makes progress.
+                idle = gain <= _PROGRESS and (candidate.point is not None or candidate.dual is not None)
+                if (idle or candidate.final or self._state.gap < 0) and not self._state.closed:
+                    self._state = self._state.enclosed()
                 self._report(upper)
                 if self._state.status in (Status.INFEASIBLE, Status.UNBOUNDED) or self._done():
                     return Ending.CLOSED
-                gain = max(
-                    self._form.gap(value, self._state.upper.value), self._form.gap(self._state.lower.bound, bound)
-                )
-                if abs(gap) < 0.9 * least_gap or gain > ROUNDING:
+                if abs(gap) < 0.9 * least_gap or gain > _PROGRESS:
                     improved, least_gap = count, min(abs(gap), least_gap)
 
     def finish(self, ending: Ending) -> Outcome:
         """Hand over the best point, with the best bound that the candidates can give."""
-        upper = self._certificate.settle(self._form, self._state.upper, self._state.tol)
+        upper = self._certificate.settle(self._form, self._state.upper, self._accuracy)
         if upper is not self._state.upper:
-            settled = replace(self._state, upper=upper)
+            settled = replace(self._state, upper=upper, enclosure=None)
             self._state = settled if settled.closed or not self._state.closed else self._state
         if self._state.status is Status.STOPPED:
             for candidate in dict.fromkeys([self._best, self._latest]):
                 self._raise_bound(candidate, lambda bound: bound > self._state.lower.bound)
+        if not self._state.closed:
+            self._state = self._state.enclosed()
         state = self._state
         last = Record(time.perf_counter() - self._began, state.upper.value, state.bound)
         if not self._history or self._history[-1][1:] != last[1:]:
@@ -162,6 +199,8 @@ class _Run:
         state = self._state
         if not self._settled(state):
             return False
+        if state.decided_by != "tol":
+            return True
         self._closed_at = self._closed_at or state.iterations
         polish = self._certificate.is_cheap(self._form) and state.tol <= _ROUGH and state.gap > _POLISHED * state.tol
         # Meeting equalities has already taken the point well past what the gap asks.
@@ -172,6 +211,11 @@ class _Run:
         """Whether the gap is closed by a point that needed next to no repair."""
         return state.closed and state.upper.repair <= FEASIBILITY * state.tol
 
+    @property
+    def _accuracy(self) -> float:
+        """The relative accuracy in the form's value that the certificate should aim for."""
+        return self._state.tolerance.relative(self._state.upper.value)
+
     def _upper(self, candidate: Candidate) -> Upper:
         if candidate.point is None:
             return Upper(None, math.inf)
@@ -179,34 +223,38 @@ class _Run:
 
     def _judge(self, candidate: Candidate) -> tuple[Upper, float]:
         """Keep what is best of a candidate; return its value, and its gap as far as that is known."""
+        tolerance = self._state.tolerance
         upper, estimate = self._upper(candidate), -math.inf
         value = min(upper.value, self._state.upper.value)
         if candidate.dual is not None:
             self._latest = candidate
         if candidate.promising or self._certificate.is_cheap(self._form):
-            always = self._certificate.is_cheap(self._form)
+            always = self._certificate.is_cheap(self._form) or candidate.final
             estimate = self._raise_bound(
-                candidate, lambda bound: always or self._form.gap(value, bound) <= self._state.tol
+                candidate, lambda bound: always or tolerance.gap(value, bound) <= tolerance.tol
             )
-        state = replace(self._state, upper=upper, iterations=self._state.iterations + candidate.steps)
-        if upper.value <= value or self._settled(state):
-            self._state, self._best = state, candidate
-        else:
-            self._state = replace(state, upper=self._state.upper)
-        return upper, self._form.gap(
-            upper.value if candidate.point is not None else value, max(estimate, state.lower.bound)
-        )
+        self._state = replace(self._state, iterations=self._state.iterations + candidate.steps)
+        offered = replace(self._state, upper=upper, enclosure=None)
+        if offered.gap < 0:
+            offered = offered.enclosed()
+        if offered.upper.value <= self._state.upper.value or self._settled(offered):
+            self._state, self._best = offered, candidate
+        if candidate.point is not None:
+            upper, value = offered.upper, offered.upper.value
+        return upper, tolerance.gap(value, max(estimate, self._state.lower.bound))
 
     def _raise_bound(self, candidate: Candidate, worthwhile: Callable[[float], bool]) -> float:
         if candidate.dual is None:
             return -math.inf
-        lower = self._certificate.lower(self._form, candidate, self._state.tol, self._rng, worthwhile)
+        lower = self._certificate.lower(self._form, candidate, self._accuracy, self._rng, worthwhile)
         if (lower.bound, lower.estimate) >= (self._state.lower.bound, self._state.lower.estimate):
-            self._state = replace(self._state, lower=lower)
+            enclosure = self._state.enclosure if lower.bound == self._state.lower.bound else None
+            self._state = replace(self._state, lower=lower, enclosure=enclosure)
         return lower.estimate
 
     def _report(self, upper: Upper) -> None:
-        iterate = replace(self._state, upper=upper, seconds=time.perf_counter() - self._began)
+        enclosure = self._state.enclosure if upper is self._state.upper else None
+        iterate = replace(self._state, upper=upper, enclosure=enclosure, seconds=time.perf_counter() - self._began)
         self._history.append(Record(iterate.seconds, upper.value, iterate.bound))
         if self._observe:
             self._observe(iterate)

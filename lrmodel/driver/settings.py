@@ -10,13 +10,14 @@ import numpy as np
 
 from lrmodel.forms.base import Form
 from lrmodel.forms.checks import real_number, whole_number
+from lrmodel.forms.tolerance import Objective, Tolerance
 from lrmodel.solvers import solvers_for
 from lrmodel.solvers.base import Request, Solver
 
 
 @dataclass(frozen=True)
 class Settings:
-    """See `Model.solve`. The time limit counts from `began`."""
+    """See `Model.solve`. The time limit counts from `began`, and `atol` is in the units of `objective`."""
 
     method: str = "auto"
     tol: float = 1e-6
@@ -27,10 +28,13 @@ class Settings:
     solver: str | None = None
     options: Mapping[str, Any] | None = None
     executor: Any = None
+    atol: float = 0.0
+    objective: Objective = field(default_factory=Objective)
     began: float = field(default_factory=time.perf_counter)
 
     def __post_init__(self) -> None:
         real_number("tol", self.tol, below=1)
+        real_number("atol", self.atol, zero=True)
         whole_number("seed", self.seed)
         for name in ("restarts", "max_iterations"):
             if getattr(self, name) is not None:
@@ -45,6 +49,11 @@ class Settings:
             raise TypeError(f'solver must be the name of a cvxpy solver, such as "CLARABEL", not {self.solver!r}')
         if self.solver is not None and self.method not in ("auto", "conic"):
             raise ValueError(f'solver={self.solver!r} belongs to method="conic", not to method={self.method!r}')
+
+    @property
+    def tolerance(self) -> Tolerance:
+        """The rule for `optimal`."""
+        return Tolerance(self.tol, self.atol, self.objective)
 
     @property
     def deadline(self) -> float:
@@ -70,7 +79,7 @@ class Settings:
             known = ", ".join(map(repr, solver.options)) or "none"
             raise ValueError(f"method={solver.name!r} has no option {unknown[0]!r}; its options: {known}")
         request = Request(
-            tol=self.tol,
+            tolerance=self.tolerance,
             rng=np.random.default_rng([self.seed, 0]),
             max_iterations=solver.max_iterations if self.max_iterations is None else self.max_iterations,
             start=start,

@@ -81,6 +81,8 @@ def _merge(best: Outcome | None, new: Outcome, seconds: float) -> Outcome:
             lower=max(best.lower, new.lower, key=lambda lower: (lower.bound, lower.estimate)),
             iterations=best.iterations + new.iterations,
             ending=new.ending if best.ending is Ending.CONVERGED else best.ending,
+            enclosure=None,
         )
+        new = new if new.closed else new.enclosed()
         new = replace(new, history=(*best.history, Record(seconds, upper.value, new.bound)))
     return replace(new, seconds=seconds)

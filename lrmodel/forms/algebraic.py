@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lrmodel.forms.base import FLOOR_ERROR, Form
+from lrmodel.forms.base import Form
 from lrmodel.linalg.arrays import EPS, Array
 
 _ON_CURVE = 1e-12  # the distance, in units of the points' spread, at which a point counts as on the curve
@@ -38,16 +38,6 @@ class Algebraic(Form):
     def name(self) -> str:
         """What to call this kind of problem in a message."""
         return "algebraic fit"
-
-    @cached_property
-    def floor(self) -> float:
-        """The objective of an error of `FLOOR_ERROR` times the typical spread of the narrowest coordinate.
-
-        So neither a far point nor a coordinate in a small unit makes the others' errors look negligible.
-        """
-        deviations = abs(self.points - np.median(self.points, axis=0)).T
-        spread = min((np.quantile(d[d > 0], 0.5, method="lower") for d in deviations if d.any()), default=0.0)
-        return len(self.points) * max(FLOOR_ERROR * float(spread), _ON_CURVE) ** 2
 
     @cached_property
     def exponents(self) -> Array:

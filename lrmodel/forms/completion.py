@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lrmodel.forms.base import FLOOR_ERROR, Form, TooLargeError
+from lrmodel.forms.base import Form, TooLargeError
 from lrmodel.linalg.arrays import Array, inner, weighted_square
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.pattern import Pattern
@@ -116,15 +116,6 @@ class Completion(Form):
             return self.size
         shares = np.minimum(self.weights / (np.max(self.soft_weights) or 1), 1)
         return math.sqrt(weighted_square(self.values, shares))
-
-    @cached_property
-    def floor(self) -> float:
-        """The objective of an error of `FLOOR_ERROR` times the data, or less."""
-        error = FLOOR_ERROR * self.felt_size
-        if self.kind is Kind.PENALISED:
-            # With a tiny λ it is cheaper to absorb that error into X than to leave it as a residual.
-            return min(0.5 * (FLOOR_ERROR * self.misfit(self.values)) ** 2, self.parameter * error)
-        return 0.5 * error**2 if self.kind is Kind.SVT else error
 
     @cached_property
     def trivial(self) -> bool:

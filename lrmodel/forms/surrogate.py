@@ -43,11 +43,6 @@ class SurrogateCompletion(Form):
         return f"{self.fit.name} by {type(self.function).__name__}"
 
     @property
-    def floor(self) -> float:
-        """None is needed, since there is never a bound."""
-        return 0.0
-
-    @property
     def weight(self) -> float:
         """The factor of f in the objective."""
         return self.fit.nuclear_weight / self.unit

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from cvxpy.constraints import PSD, SOC, Equality, ExpCone, Inequality, NonNeg, PowCone3D, Zero
 
-from lrmodel.forms.base import FEASIBILITY, FLOOR_ERROR
 from lrmodel.forms.program import cones
+from lrmodel.forms.rounding import Enclosure
+from lrmodel.forms.tolerance import FEASIBILITY
 from lrmodel.language.affine import evaluate
 from lrmodel.language.reading import CONES, Reading, is_rank_limit
 from lrmodel.linalg.arrays import EPS, Array, adjoint, dense
@@ -45,6 +46,11 @@ class Trial:
             value += float(total.linear @ self._reading.space.coordinates(self._values))
         return value**2 if self._reading.root else value
 
+    def enclosure(self) -> Enclosure:
+        """The objective, which is granted no rounding."""
+        value = self.objective()
+        return Enclosure(value, value)
+
     @np.errstate(all="ignore")
     def violation(self, constraint: Any, enough: float = 0.0) -> float:
         """By how much a constraint fails, relative to its own terms. Below `enough` it may be overstated.
@@ -72,7 +78,7 @@ class Trial:
         hermitian = X.shape[0] == X.shape[1] and np.array_equal(X, adjoint(X))
         s = np.linalg.svd(X, compute_uv=False, hermitian=hermitian)
         # A difference such as X − M can vanish, and is then measured against its terms.
-        size = max(s.max(initial=0), FLOOR_ERROR * np.abs(self._reading.space.affine(expression).offset).max())
+        size = max(s.max(initial=0), 1e-4 * np.abs(self._reading.space.affine(expression).offset).max())
         # One huge singular value must not excuse a tail that is as large as the last one kept.
         kept = s[:limit][s[:limit] > 1e-9 * size]
         size = min(size, max(1e3 * kept.min(initial=size), 1e-5 * size))
@@ -96,7 +102,7 @@ class Trial:
         x = space.coordinates(self._values)
         sizes = np.abs(x)
         for key, columns in space.columns.items():
-            largest = max(sizes[columns].max(initial=0), FLOOR_ERROR * self._sizes[key])
+            largest = max(sizes[columns].max(initial=0), 1e-4 * self._sizes[key])
             sizes[columns] += min(max(0.1 * np.median(sizes[columns]), 1e-5 * largest), 100 * self._sizes[key])
         steps = [x, *(sizes * rng.choice([-1, 1], len(x)) * rng.uniform(0.5, 1, len(x)) for _ in range(2))]
         return [space.values(x + _NUDGE * step) for step in steps]

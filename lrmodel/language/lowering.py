@@ -14,6 +14,7 @@ from lrmodel.forms.program.blocks import Ball, Block, Free, Penalty, Zero
 from lrmodel.forms.program.curvature import lend
 from lrmodel.forms.program.rank import Rank
 from lrmodel.forms.program.scaling import Units, in_units
+from lrmodel.forms.tolerance import Objective
 from lrmodel.language import remainder
 from lrmodel.language.affine import Affine, selection
 from lrmodel.language.feasibility import Judge
@@ -48,9 +49,10 @@ class Lowered:
     pieces: list[Piece]
     _rest: tuple[remainder.Remainder, list[Piece]] | None
 
-    def objective(self, value: float) -> float:
-        """A value or a bound in the user's terms."""
-        return self.reading.user_objective(value * self.units.objective + self.offset)
+    @property
+    def objective(self) -> Objective:
+        """The user's objective in terms of the form's."""
+        return self.reading.user_objective(self.units.objective, self.offset)
 
     def point(self, values: dict[int, Array]) -> Array:
         """The form's x for values of the user's variables, with 0 for the variables that the form adds."""

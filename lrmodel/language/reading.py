@@ -13,6 +13,7 @@ from cvxpy.constraints import PSD, SOC, Equality, ExpCone, Inequality, NonNeg, P
 from lrmodel.forms.base import TooLargeError
 from lrmodel.forms.checks import whole_number
 from lrmodel.forms.program.blocks import Norm
+from lrmodel.forms.tolerance import Objective
 from lrmodel.language.affine import Affine, Space
 from lrmodel.language.atoms import WRONG_WAY, rank, spectral
 from lrmodel.language.describing import describe
@@ -79,9 +80,9 @@ class Reading:
         atoms = (node for part in parts for node in nodes(part) if node.args and not node.is_constant())
         return [c for atom in atoms for c in atom._domain() if c.variables()]
 
-    def user_objective(self, value: float) -> float:
-        """The user's objective, given that of `objective` without its constant."""
-        return self.sign * (self.objective.constant + (np.sign(value) * abs(value) ** 0.5 if self.root else value))
+    def user_objective(self, unit: float = 1.0, added: float = 0.0) -> Objective:
+        """The user's objective, for a form whose value v stands for unit·v + added in `objective` less its constant."""
+        return Objective(unit, added, self.root, self.objective.constant, self.sign)
 
     def of_kind(self, kind: str) -> list[Condition]:
         """The conditions of one kind."""

@@ -17,6 +17,7 @@ from lrmodel.forms.base import TooLargeError
 from lrmodel.forms.checks import whole_number
 from lrmodel.forms.labels import Labels
 from lrmodel.forms.normalise import unit_of
+from lrmodel.forms.tolerance import Objective
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.models.answer import Answer, Factors, Posed
@@ -125,8 +126,9 @@ class Corrected(Answer):
     labels: Labels
     outcome: Outcome
 
-    def objective(self, value: float) -> float:
-        return value * self.unit * self.unit
+    @property
+    def objective(self) -> Objective:
+        return Objective(self.unit * self.unit)
 
     def matrix(self) -> Array:
         return self.centre + self.unit * self.outcome.upper.point.points

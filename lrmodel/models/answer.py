@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lrmodel.analysis.uniqueness import Uniqueness
-from lrmodel.driver.loop import Outcome
 from lrmodel.forms.base import Form
+from lrmodel.forms.tolerance import Objective
 from lrmodel.linalg.arrays import Array, adjoint, frozen
 from lrmodel.linalg.lowrank import LowRank
 
@@ -31,9 +31,10 @@ class Factors(NamedTuple):
 class Answer(ABC):
     """The parts of a `Result` that depend on the model. Each is described there."""
 
+    @property
     @abstractmethod
-    def objective(self, value: float) -> float:
-        """A value or a bound of the form, in the user's units."""
+    def objective(self) -> Objective:
+        """Takes a value or a bound of the form to the user's units. It does not depend on the state of the solve."""
 
     @abstractmethod
     def matrix(self) -> Any:
@@ -93,7 +94,7 @@ class Posed:
     Attributes
     ----------
     answer
-        Translates a state of the solve back.
+        Translates an `Outcome`, a state of the solve, back.
     start
         A point of the form, or None.
     interrupted
@@ -103,7 +104,12 @@ class Posed:
     """
 
     form: Form
-    answer: Callable[[Outcome], Answer]
+    answer: Callable[[Any], Answer]
     start: Any = None
     interrupted: bool = False
     cut_short: bool = False
+
+    @property
+    def objective(self) -> Objective:
+        """The user's objective in terms of the form's."""
+        return self.answer(None).objective

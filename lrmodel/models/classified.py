@@ -15,6 +15,7 @@ from lrmodel.forms.categorical.coding import Coding
 from lrmodel.forms.completion import require_dense
 from lrmodel.forms.coverage import Coverage
 from lrmodel.forms.observations import Observations
+from lrmodel.forms.tolerance import Objective
 from lrmodel.linalg.arrays import Array, frozen
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.models.answer import Answer, Factors
@@ -64,8 +65,9 @@ class Classified(Answer):
         X = self.point.X
         return LowRank(X.V, X.s, X.U) if self.coding.turned else X
 
-    def objective(self, value: float) -> float:
-        return value
+    @property
+    def objective(self) -> Objective:
+        return Objective()
 
     def matrix(self) -> Array:
         require_dense(self.coding.shape, "X", "use result.factors")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lrmodel.analysis.audit import Standard, Verdict
 from lrmodel.analysis.cross_check import CrossCheck, cross_check
 from lrmodel.driver.loop import Outcome, drive
 from lrmodel.driver.progress import Progress
@@ -21,8 +22,6 @@ from lrmodel.solvers import solvers_for
 
 if TYPE_CHECKING:
     import cvxpy as cp
-
-    from lrmodel.analysis.audit import Verdict
 
 _SMALL = 2500
 _GENERAL_METHODS = ("admm", "alternating", "conic")
@@ -79,6 +78,7 @@ class Model:
         *,
         method: str = "auto",
         tol: float = 1e-6,
+        atol: float = 0.0,
         start: Any = None,
         restarts: int | None = None,
         seed: int = 0,
@@ -98,8 +98,9 @@ class Model:
         ----------
         method
             "auto" takes the fastest that fits.
-        tol
-            The relative gap at which an answer is `optimal`.
+        tol, atol
+            An answer is `optimal` if its value is within a relative `tol` of the bound, or within `atol` in the
+            objective's units, or within rounding.
         start
             An earlier `Result`, a matrix, or factors `(L, R)` or `(U, s, Vh)` whose product is the matrix.
         restarts
@@ -119,7 +120,7 @@ class Model:
         executor
             A `concurrent.futures` executor for the restarts, and for the folds of `penalty="auto"`.
         """
-        settings = Settings(method, tol, restarts, seed, time_limit, max_iterations, solver, options, executor)
+        settings = Settings(method, tol, restarts, seed, time_limit, max_iterations, solver, options, executor, atol)
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be callable, not {callback!r}")
         with Progress(progress) as display:
@@ -136,7 +137,7 @@ class Model:
             warnings.warn(message, StoppedWarning, stacklevel=2)
         return result
 
-    def cross_check(self, methods: Sequence[str] | None = None, *, tol: float = 1e-6) -> CrossCheck:
+    def cross_check(self, methods: Sequence[str] | None = None, *, tol: float = 1e-6, atol: float = 0.0) -> CrossCheck:
         """Solve by several methods, each from its own start, and compare the answers.
 
         By default, every method that fits the model and its size runs.
@@ -149,19 +150,41 @@ class Model:
                 return own if _serves(method, own) else self._pose_for(Settings(method, tol), None, display.show)
 
             def solve(method: str) -> Result:
-                result = _solve(pose(method), Settings(method, tol), display, None)
+                result = _solve(pose(method), Settings(method, tol, atol=atol), display, None)
                 if result.outcome.ending is Ending.INTERRUPTED:
                     raise KeyboardInterrupt
                 return result
 
             return cross_check(own.form, lambda method: pose(method).form, self._small, solve, methods, tol)
 
-    def check(self, answer: Any = None, *, dual: Any = None, tol: float = 1e-6) -> "Verdict":
-        """Judge someone else's answer to this model: a matrix, factors, or by default the variables' values."""
+    def check(
+        self,
+        answer: Any = None,
+        *,
+        dual: Any = None,
+        tol: float = 1e-6,
+        atol: float = 0.0,
+        feasibility_tol: float | None = None,
+    ) -> Verdict:
+        """Judge someone else's answer to this model: a matrix, factors, or by default the variables' values.
+
+        Parameters
+        ----------
+        dual
+            The solver's dual point, for a convex completion.
+        tol, atol
+            As in `solve`.
+        feasibility_tol
+            The relative miss of a constraint that is admitted, for a solver with a looser stopping rule than
+            `tol`/100. What the miss gains is added to the answer's value.
+        """
+        return self._check(answer, dual, Standard.of(tol, atol, feasibility_tol))
+
+    def _check(self, answer: Any, dual: Any, standard: Standard) -> Verdict:
         from lrmodel.models.written.audit import audit_problem
 
-        pose = partial(self._pose, Settings(tol=tol), None, lambda _: None)
-        return audit_problem(self.problem, self._presentation().main, pose, answer, dual, tol)
+        pose = partial(self._pose, Settings(tol=standard.tol), None, lambda _: None)
+        return audit_problem(self.problem, self._presentation().main, pose, answer, dual, standard)
 
     def _small(self) -> bool:
         """Whether the model has a cvxpy problem that the general method solves in seconds."""
@@ -230,13 +253,14 @@ def _serves(method: str, posed: Posed) -> bool:
 def _solve(posed: Posed, settings: Settings, display: Progress, callback: Callable[[Result], object] | None) -> Result:
     def observe(outcome: Outcome) -> None:
         iterate = Result(outcome, posed.answer(outcome))
-        gap = outcome.form.gap(outcome.upper.value, max(outcome.lower.bound, outcome.lower.estimate))
+        gap = outcome.tolerance.gap(outcome.upper.value, max(outcome.lower.bound, outcome.lower.estimate))
         display.show(
             f"{iterate.method}: iteration {iterate.iterations}, value {iterate.value:.9g}, gap about {gap:.1e}"
         )
         if callback is not None:
             callback(iterate)
 
+    settings = replace(settings, objective=posed.objective)
     if posed.interrupted:
         settings = replace(settings, max_iterations=0)
     run = drive

@@ -24,7 +24,7 @@ _REMEDY = {
     Ending.ITERATIONS: "Raise max_iterations, or go on with start=result.",
     Ending.TIME: "Raise time_limit, or go on with start=result.",
     Ending.INTERRUPTED: "Go on with start=result.",
-    Ending.STALLED: "Try a larger tol, or another method.",
+    Ending.STALLED: "Try a larger tol or atol, or another method.",
 }
 
 
@@ -56,7 +56,10 @@ class Result:
 
     @property
     def gap(self) -> float:
-        """|value − bound| / max(|value|, |bound|, floor); NaN if the model is infeasible or unbounded."""
+        """|value − bound| / max(|value|, |bound|), or less where `atol` or rounding allows more than `tol`.
+
+        It is NaN if the model is infeasible or unbounded.
+        """
         return math.nan if self.status in (Status.INFEASIBLE, Status.UNBOUNDED) else self.outcome.gap
 
     @property
@@ -160,17 +163,23 @@ class Result:
         elif self.status not in (Status.INFEASIBLE, Status.UNBOUNDED):
             lines.append("no bound is known")
         if math.isfinite(self.gap) and math.isfinite(outcome.bound):
-            floored = outcome.form.floor > max(abs(outcome.upper.value), abs(outcome.bound))
-            floor = abs(self.answer.objective(outcome.form.floor) - self.answer.objective(0))
-            lines.append(f"gap   {self.gap:.1e}" + f", relative to the floor {floor:.3g}" * bool(floored))
+            lines.append(f"gap   {self.gap:.1e}" + self._absolute_gap())
         lines.append(f"{self.method}: {self.iterations} iterations, {self.seconds:.3g} s")
         return "\n  ".join(lines + self.answer.notes())
+
+    def _absolute_gap(self) -> str:
+        """What follows the relative gap where `tol` did not close it."""
+        outcome, varying = self.outcome, self.answer.objective.varying
+        if outcome.decided_by == "tol":
+            return ""
+        absolute = f", or {varying(outcome.upper.value) - varying(outcome.bound):.2g} in the objective's units"
+        return absolute if outcome.closed else f"{absolute}; if that is close enough, allow it with atol"
 
     def verdict(self) -> str:
         """What the status means here, in a sentence."""
         ending = self.outcome.ending
         return {
-            Status.OPTIMAL: f"no feasible point is better by more than a relative {self.outcome.tol:g}.",
+            Status.OPTIMAL: self.outcome.tolerance.claim(self.outcome.decided_by),
             Status.FEASIBLE: "the point meets every constraint, but is not shown to be the best.",
             Status.STOPPED: f"not shown to be optimal, because {ending}. {_REMEDY.get(ending, '')}",
             Status.NOT_FOUND: "no point that meets the constraints was found; one may still exist. Try more restarts.",

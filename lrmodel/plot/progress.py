@@ -118,7 +118,7 @@ def _gaps(result: Result) -> Array:
     """The gap of the best point so far. It is taken in the form's units, which have no constant term."""
     _, values, bounds = np.array(result.outcome.history).T
     pairs = zip(np.minimum.accumulate(values).tolist(), bounds.tolist(), strict=True)
-    gaps = np.array([result.outcome.form.gap(*pair) if np.isfinite(pair).all() else np.inf for pair in pairs])
+    gaps = np.array([result.outcome.tolerance.gap(*pair) if np.isfinite(pair).all() else np.inf for pair in pairs])
     gaps[-1] = result.gap
     return gaps
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from lrmodel.forms.base import Candidate
 from lrmodel.forms.checks import real_number
+from lrmodel.forms.tolerance import Tolerance
 
 Candidates: TypeAlias = Generator[Candidate, float, bool]
 """A solver yields candidates and is sent the relative gap of each: its estimate, or infinity if unknown.
@@ -22,7 +23,7 @@ It returns True if it has converged although the gap is open, and False when it 
 class Request:
     """What the user asked of a solve, as far as a solver needs it. `start` is a point of the form."""
 
-    tol: float
+    tolerance: Tolerance
     rng: np.random.Generator
     max_iterations: int
     start: Any = None
@@ -30,6 +31,11 @@ class Request:
     deadline: float = math.inf
     solver: str | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def tol(self) -> float:
+        """The relative gap that counts as closed."""
+        return self.tolerance.tol
 
     def number(self, option: str, default: float, at_most: float = math.inf) -> float:
         """A positive option."""

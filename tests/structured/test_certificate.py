@@ -10,6 +10,7 @@ import lrmodel as lr
 from lrmodel.certificates import structured as certificate
 from lrmodel.forms.base import Candidate
 from lrmodel.forms.structured import Fit
+from lrmodel.forms.tolerance import Tolerance
 from lrmodel.linalg.modes import Modes
 from lrmodel.linalg.subspaces import Multiples
 from lrmodel.solvers.base import Request
@@ -53,7 +54,7 @@ def test_points_are_refused(lifted):
     form, fit = lifted.form, lifted.upper.point
     assert certificate.upper(form, fit, 1e-6).value == lifted.upper.value
     four = Modes(np.append(fit.model.poles, 0.5), True, 9)
-    projected = Search(form, Request(1e-6, None, 1)).space.at(four, 1e-14).fit()
+    projected = Search(form, Request(Tolerance(), None, 1)).space.at(four, 1e-14).fit()
     cheaper = Fit(0.99 * fit.values + 0.01 * form.data, fit.model)
     for point in (
         Fit(fit.values),
@@ -99,7 +100,7 @@ def test_derivatives_are_exact(kind, rng):
         point, softness = p[:8].reshape(2, 4).copy(), 0.3 * (kind == "soft kernel")
         p[5] = np.nan if "gaps" in kind else p[5]
         model = lr.structured(p.reshape(-1, 2), lambda q: lr.hankel(q, 2), 2)
-    trial = Search(model._setting.scaled.form, Request(1e-6, rng, 1)).space.at(point, softness)
+    trial = Search(model._setting.scaled.form, Request(Tolerance(), rng, 1)).space.at(point, softness)
     gradient, _, hessian, scale = trial.expansion()
     step = 1e-4 * rng.standard_normal(len(scale)) / scale
     ahead, behind = trial.moved(step).cost, trial.moved(-step).cost

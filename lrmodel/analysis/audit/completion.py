@@ -5,14 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lrmodel.analysis.audit import Comparison, Standard
 from lrmodel.analysis.audit.mistakes import mistakes
 from lrmodel.analysis.reference import reference
 from lrmodel.certificates import completion as certificate
-from lrmodel.driver.loop import ROUNDING, Outcome
+from lrmodel.certificates.base import Lower, Upper
+from lrmodel.driver.loop import Outcome
 from lrmodel.driver.settings import Settings
-from lrmodel.forms.base import FEASIBILITY, Candidate
+from lrmodel.forms.base import Candidate
 from lrmodel.forms.completion import Completion, Kind
 from lrmodel.forms.normalise import Normalised
+from lrmodel.forms.tolerance import Objective
 from lrmodel.linalg.arrays import Array, inner
 from lrmodel.linalg.lowrank import LowRank
 
@@ -30,8 +33,6 @@ class Audit:
     ----------
     form, X
         The problem in the user's shape, since an answer may have entries in a row without data, and the answer.
-    value, charged
-        The answer's objective, and that of the nearest feasible point.
     reference
         Our own solve, if one was needed.
     """
@@ -39,14 +40,11 @@ class Audit:
     normalised: Normalised
     form: Completion
     X: LowRank
-    value: float
-    charged: float
-    violation: float
-    bound: float = -math.inf
+    comparison: Comparison
     reference: Outcome | None = None
 
     @classmethod
-    def of(cls, normalised: Normalised, X: LowRank) -> "Audit":
+    def of(cls, normalised: Normalised, X: LowRank, standard: Standard, objective: Objective) -> "Audit":
         """Evaluate an answer, given in the user's shape and the form's units."""
         inward = normalised.form
         form = replace(
@@ -70,43 +68,32 @@ class Audit:
             if math.prod(X.shape) * min(X.shape) <= _SVD_WORK:
                 repaired = min(repaired, certificate.settle(form, repaired, 0), key=lambda upper: upper.value)
             charged = max(value, repaired.value)
-        return cls(normalised, form, X, value, charged, violation)
+        enclosure = certificate.enclosure(form, Upper(certificate.Feasible(X), charged), Lower())
+        meets = violation <= standard.feasibility
+        comparison = Comparison(standard.tolerance(objective), value, charged, enclosure, violation, meets)
+        return cls(normalised, form, X, comparison)
 
-    @property
-    def gap(self) -> float:
-        """The relative gap, with the cost of the answer's slight infeasibility charged."""
-        gap = self.form.gap(self.charged, self.bound)
-        return 0.0 if -ROUNDING <= gap < 0 else gap
-
-    @property
-    def lead(self) -> float:
-        """By how much, relatively, our own point beats the answer."""
-        return -math.inf if self.reference is None else self.form.gap(self.value, self.reference.upper.value)
-
-    def status(self, tol: float) -> str:
-        """What is established so far."""
-        if not self.violation <= FEASIBILITY * tol:
-            return "violates"
-        return "optimal" if 0 <= self.gap <= tol else "suboptimal" if self.lead > tol else "undecided"
-
-    def with_dual(self, y: Array, tol: float) -> "Audit":
+    def with_dual(self, y: Array) -> "Audit":
         """With the bound from a vector on the user's pattern, in the form's units."""
-        normalised = self.normalised
+        normalised, found = self.normalised, self.comparison
         y = y if normalised.order is None else y[normalised.order].conj()
         candidate = Candidate(normalised.inward(self.X.U * self.X.s * normalised.unit, self.X.V), y)
-        lower = certificate.lower(normalised.form, candidate, tol, np.random.default_rng(0), lambda bound: True)
-        return replace(self, bound=max(self.bound, lower.bound))
+        accuracy = found.tolerance.relative(found.value)
+        lower = certificate.lower(normalised.form, candidate, accuracy, np.random.default_rng(0), lambda bound: True)
+        return replace(self, comparison=replace(found, bound=max(found.bound, lower.bound)))
 
-    def decided(self, tol: float) -> "Audit":
+    def decided(self) -> "Audit":
         """Solve the model afresh, ever more closely, until the answer is shown to be within `tol` or beyond it."""
         audit = self
         for share in _SHARES:
-            status = audit.status(tol)
-            if status == "optimal" or (status != "undecided" and audit.reference):
+            found = audit.comparison
+            if found.final and (found.status == "optimal" or audit.reference):
                 break
             start = audit.reference and audit.reference.upper.point.low_rank
-            solved = reference(self.normalised.form, Settings(tol=max(share * min(tol, _LOOSEST), 1e-13)), start)
-            audit = replace(audit, bound=max(audit.bound, solved.bound), reference=solved)
+            tol = max(share * min(found.tolerance.tol, _LOOSEST), 1e-13)
+            solved = reference(self.normalised.form, Settings(tol=tol, objective=found.tolerance.objective), start)
+            found = replace(found, bound=max(found.bound, solved.bound), best=solved.upper.value)
+            audit = replace(audit, comparison=found, reference=solved)
             if not solved.closed:
                 break
         return audit

@@ -9,6 +9,7 @@ import numpy as np
 from lrmodel.certificates.completion import upper
 from lrmodel.forms.completion import Completion
 from lrmodel.forms.coverage import Coverage
+from lrmodel.forms.tolerance import relative_gap
 from lrmodel.linalg.arrays import Array, adjoint
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.pattern import Pattern
@@ -40,7 +41,7 @@ def second_solution(form: Completion, X: LowRank, bound: float) -> LowRank | Non
     other, correction = feasible.point.low_rank, feasible.point.correction
     if correction is not None:
         other = LowRank.of(other.dense() + pattern.dense(correction))
-    return other if form.gap(feasible.value, bound) <= _SAME_VALUE and X.distance(other) > _APART * X.s[0] else None
+    return other if relative_gap(feasible.value, bound) <= _SAME_VALUE and X.distance(other) > _APART * X.s[0] else None
 
 
 def _invisible(pattern: Pattern, U: Array, V: Array) -> Array | None:

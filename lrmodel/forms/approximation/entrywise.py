@@ -44,14 +44,6 @@ class Entrywise(PatternFit):
         """For p = 0, the error up to which each entry is right."""
         return MATCH * np.maximum(abs(self.values), self.typical)
 
-    @cached_property
-    def floor(self) -> float:
-        """The objective of an error of `FLOOR_ERROR` times the data, or less."""
-        if self.p == 0:
-            return float(self.weights.min())
-        terms = self.floor_terms(self.degree)
-        return float(terms.max() if self.p == math.inf else terms.sum())
-
     def objective(self, e: Array) -> float:
         """The objective of an error."""
         if self.p == 0:

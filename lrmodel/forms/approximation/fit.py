@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 
-from lrmodel.forms.base import FLOOR_ERROR, Form, floor_share
+from lrmodel.forms.base import Form
 from lrmodel.forms.completion import Completion, Kind
 from lrmodel.forms.normalise import Normalised
 from lrmodel.linalg.arrays import EPS, Array, adjoint
@@ -19,11 +19,6 @@ if TYPE_CHECKING:
 
 FULL_SVD_WORK = 2e8  # m·n·min(m, n) of an SVD that takes about a tenth of a second
 RANK_SLACK = 1e-3  # a point has rank r if σ_{r+1} is at most this fraction of `tol` times σ₁
-
-
-def rounding_floor(weight: Any, size: Any, degree: float) -> Any:
-    """The floor at which the default `tol` just accepts an error of a few dozen roundings of `size`."""
-    return 1e6 * weight * (1e-14 * size) ** degree
 
 
 def product(L: Array, R: Array) -> LowRank:
@@ -135,19 +130,10 @@ class PatternFit(Fit):
         """The size of an ordinary non-zero entry, whatever the outliers."""
         return float(np.median(abs(self.values[self.values != 0]))) if self.values.any() else 1.0
 
-    def floor_terms(self, degree: float) -> Array:
-        """Terms w|e|^degree for an error of `FLOOR_ERROR` times the data, or less.
-
-        Each has the least weight, and is at most the median term, so that neither heavy weights nor large entries
-        can excuse errors elsewhere. Only the rounding of the data, at no more than the median weight, is excused.
-        """
-        size, finite = abs(self.values), self.weights[np.isfinite(self.weights)]
-        least, usual = (finite.min(), np.median(finite)) if len(finite) else (1.0, 1.0)
-        capped = np.minimum(self.weights, finite.max(initial=least))
-        terms = least * (FLOOR_ERROR * size) ** degree
-        ordinary = np.median(capped[size > 0] * (FLOOR_ERROR * size[size > 0]) ** degree) if size.any() else 0
-        terms = np.minimum(terms, ordinary) * (floor_share(self.values) if degree == 2 else 1)
-        return np.maximum(terms, rounding_floor(np.minimum(self.weights, usual), size, degree))
+    def terms(self, X: LowRank) -> Array:
+        """The size of the numbers that each entry of the residual is the difference of."""
+        rows, columns = (np.linalg.norm(F * np.sqrt(X.s), axis=1) for F in (X.U, X.V))
+        return abs(self.values) + rows[self.pattern.rows] * columns[self.pattern.cols]
 
     def residual(self, X: LowRank) -> Array:
         """The data minus X, on the pattern."""

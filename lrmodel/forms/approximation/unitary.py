@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lrmodel.forms.approximation.fit import FULL_SVD_WORK, Fit, inexpressible, product, rounding_floor
-from lrmodel.forms.base import FLOOR_ERROR, TooLargeError
+from lrmodel.forms.approximation.fit import FULL_SVD_WORK, Fit, inexpressible, product
+from lrmodel.forms.base import TooLargeError
 from lrmodel.forms.completion import require_dense
 from lrmodel.forms.normalise import unit_of
 from lrmodel.linalg.arrays import Array, adjoint, gaussian, power_of_two
@@ -137,16 +137,10 @@ class Unitary(Fit):
         return self.data.norm()
 
     @cached_property
-    def floor(self) -> float:
-        """The objective of an error of `FLOOR_ERROR` times the data, or less."""
-        if self.frame is not None:
-            return self.frame.floor(self.frobenius)
-        if self.norm.p == 2:
-            return (FLOOR_ERROR * self.frobenius) ** self.norm.degree
-        if self.factorised:
-            return self.norm(FLOOR_ERROR * self.svd.s)
+    def spectral_estimate(self) -> float:
+        """About ‖data‖₂, from below. It is 0 only for the zero matrix, which alone maps a random vector to zero."""
         probe = np.linalg.qr(self.operator.gram_times(self._probe))[0]
-        return self.norm(FLOOR_ERROR * self.operator.projected(probe).s)
+        return float(self.operator.projected(probe).s.max(initial=0))
 
     @property
     def rounding(self) -> float:
@@ -238,13 +232,6 @@ class Scaled:
         assert self.original.sides is not None
         A, B = self.original.sides
         return A @ (self.original.matrix - self.point(X).dense()) @ adjoint(B) / self.unit
-
-    def floor(self, size: float) -> float:
-        """The floor for weighted data of this norm. It takes the lightest lines' weights: heavy ones excuse nothing."""
-        lengths = [np.linalg.norm(side, axis=0) for side in self.original.sides or ()]
-        data = np.linalg.norm(self.original.matrix / self.unit)
-        light, usual = (data * math.prod(pick(d[d > 0]) for d in lengths) for pick in (np.min, np.median))
-        return float(max((FLOOR_ERROR * min(light, size)) ** 2, rounding_floor(1, min(usual, size), 2)))
 
     def unseen(self, X: LowRank) -> LowRank | None:
         """Another matrix of no higher rank than X, or of rank 1, that singular `sides` cannot tell from it."""

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from lrmodel.forms.approximation.fit import PatternFit
-from lrmodel.forms.base import FLOOR_ERROR
 from lrmodel.forms.normalise import Normalised
 from lrmodel.linalg.arrays import Array, inner
 from lrmodel.linalg.definite import congruent, square_root
@@ -54,15 +53,6 @@ class Weighted(PatternFit):
     def soft_weights(self) -> Array:
         """The weights, with 0 at the fixed entries."""
         return np.where(np.isinf(self.weights), 0, self.weights)
-
-    @cached_property
-    def floor(self) -> float:
-        """The objective of an error of `FLOOR_ERROR` times the data, or less."""
-        floor = float(self.floor_terms(2).sum())
-        if self.coupling is None:
-            return floor
-        seen = inner(self.values, self.weigh(self.values))  # most of the data may lie where W hardly looks
-        return min(floor, FLOOR_ERROR**2 * max(seen, floor))
 
     @cached_property
     def slack(self) -> float:

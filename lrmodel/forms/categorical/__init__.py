@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lrmodel.forms.base import FLOOR_ERROR, Form
+from lrmodel.forms.base import Form
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.pattern import Pattern
@@ -116,11 +116,6 @@ class Categorical(Form):
     def name(self) -> str:
         """What to call this kind of problem in a message."""
         return "categorical completion"
-
-    @property
-    def floor(self) -> float:
-        """The loss of giving each observation a probability `FLOOR_ERROR` short of 1."""
-        return FLOOR_ERROR * len(self.chosen)
 
     def with_penalty(self, penalty: float) -> "Categorical":
         """The same data with another λ."""

@@ -1,6 +1,5 @@
 """The general form: a quadratic objective and closed functions of blocks of affine rows."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lrmodel.forms.base import FLOOR_ERROR, Form
+from lrmodel.forms.base import Form
 from lrmodel.forms.program.blocks import Block, Free, Penalty
 from lrmodel.forms.program.rank import Rank
 from lrmodel.forms.program.spectral import Spectral
@@ -59,7 +58,7 @@ class Program(Form):
         Takes x and `tol`. Returns x within the variables' own bounds, and the objective there, evaluated on the
         user's expressions: infinite unless they are feasible.
     least
-        The floor of the gap.
+        The least size of the objective that the margins are measured against.
     root
         Whether the user's objective is the square root of this one.
     """
@@ -84,15 +83,6 @@ class Program(Form):
             if self.boundable
             else "a nonconvex problem"
         )
-
-    @property
-    def floor(self) -> float:
-        return math.sqrt(self.least) if self.root else self.least
-
-    def gap(self, value: float, bound: float) -> float:
-        if self.root:
-            value, bound = (math.copysign(math.sqrt(abs(number)), number) for number in (value, bound))
-        return super().gap(value, bound)
 
     def refuse(self, method: str) -> None:
         if method == "conic" and any(self.ranks()):
@@ -170,7 +160,7 @@ class Program(Form):
         """The Lagrangian's gradient in x, and its worst entry in units of the rounding of that entry's own terms."""
         z = self.A @ x + self.b
         gradient = self.c + self.At @ (self.q * z + y)
-        squares = np.abs(self.q) * (self.local_sizes(np.abs(z) + np.abs(self.b)) + FLOOR_ERROR)
+        squares = np.abs(self.q) * (self.local_sizes(np.abs(z) + np.abs(self.b)) + 1e-4)
         terms = np.abs(self.c) + self._magnitudes @ (self.local_sizes(y) + squares)
         return gradient, float(np.max(np.abs(gradient) / (_ROUNDING * terms + 1e-300), initial=0))
 

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from lrmodel.forms.base import FLOOR_ERROR, floor_share
 from lrmodel.forms.program import Part, Program
-from lrmodel.forms.program.blocks import Free, Penalty
+from lrmodel.forms.program.blocks import Penalty
 from lrmodel.forms.program.cones import Exponential
 from lrmodel.forms.program.sizes import fit_sizes, typical
 from lrmodel.forms.program.spectral import Spectral
@@ -34,7 +33,7 @@ def _rounded(values: Array) -> Array:
 
 
 def in_units(form: Program, groups: list[int]) -> tuple[Program, Units]:
-    """The program in its own units, with its floor. `groups` gives the lengths of its variables."""
+    """The program in its own units. `groups` gives the lengths of its variables."""
     sizes, scalings = fit_sizes(form, groups)
     columns = np.repeat(sizes, groups)
     A = form.A.copy()
@@ -65,7 +64,7 @@ def in_units(form: Program, groups: list[int]) -> tuple[Program, Units]:
     objective = power_of_two(max(typical(c), typical(q), *weights, 0))
     parts = tuple(Part(part, block.rescaled(rows[part.start], objective)) for part, block in form.parts)
     form = replace(form, c=c / objective, A=A, b=b, q=q / objective, parts=parts)
-    return replace(form, least=_floor(form)), Units(columns, rows, objective, shear)
+    return replace(form, least=1e-6), Units(columns, rows, objective, shear)
 
 
 def _shear(form: Program, rows: Array) -> Any:
@@ -77,19 +76,3 @@ def _shear(form: Program, rows: Array) -> Any:
     return sp.eye_array(len(rows), format="csr") + sp.csr_array(
         (np.log(rows[r] / rows[r + 2]), (r, r + 1)), (len(rows),) * 2
     )
-
-
-def _floor(form: Program) -> float:
-    """The least that an error of `FLOOR_ERROR` times the data adds to any one term of the objective."""
-    costs = []
-    if form.c.any():  # which entries of x matter is not known, so take the small ones among the data
-        small = 10 * np.quantile(np.abs(form.b[form.b != 0]), 0.1, method="lower") if form.b.any() else 1
-        costs.append(FLOOR_ERROR * float(np.abs(form.c[form.c != 0]).min() * min(small, 1)))
-    for rows, block in form.parts:
-        if isinstance(block, Free | Penalty):
-            error = FLOOR_ERROR * (form.b[rows] if form.b[rows].any() else np.eye(1, len(form.b[rows]))[0])
-            squares = 0.5 * float(error @ (form.q[rows] * error))
-            if squares:  # the rows may be complex data, whose parts alternate
-                squares *= min(floor_share(error), floor_share(error[:-1:2] + 1j * error[1::2]))
-            costs.append(block.value(error) + squares)
-    return min((cost for cost in costs if cost > 0), default=1.0)

@@ -6,7 +6,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from lrmodel.forms.base import FLOOR_ERROR, Form, floor_share
+from lrmodel.forms.base import Form
+from lrmodel.forms.rounding import ROUNDING
 from lrmodel.forms.structured.affine import Affine
 from lrmodel.forms.structured.shifts import Polynomials, Series, find_polynomials, find_series
 from lrmodel.linalg.arrays import Array, inner, squares
@@ -15,9 +16,6 @@ from lrmodel.linalg.subspaces import Subspaces
 # Fixed values that a subspace may be unable to meet get this weight, the others' being about 1. It leaves them
 # wrong by about its inverse, and a QR factorisation still resolves the other rows.
 FIXED_WEIGHT = 2.0**48
-# A weight counts for at most this in the floor. Otherwise one that all but fixes a value would make any fit of the
-# others optimal.
-_HEAVY = 1e4
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,9 +76,9 @@ class Structured(Form):
         return self.cost(np.zeros_like(self.data)) or 1.0
 
     @cached_property
-    def floor(self) -> float:
-        light = self.cost(self.data * (1 - np.sqrt(_HEAVY / np.maximum(self.weights, _HEAVY))))
-        return FLOOR_ERROR**2 * (light or self.energy) * floor_share(self.data)
+    def noise(self) -> float:
+        """The cost of changing each parameter by its rounding. Solvers cannot tell lower costs apart."""
+        return ROUNDING**2 * self.energy
 
     @property
     def is_real(self) -> bool:

@@ -35,7 +35,7 @@ class Lifting:
     @classmethod
     def near(cls, form: Structured, cost: float) -> "Lifting":
         """The relaxation in units in which this cost is about 1, unless it is 0 or exceeds that of p̂ = 0."""
-        cost = min(max(cost, 1e-4 * form.floor), form.energy)
+        cost = min(max(cost, 1e-12 * form.energy), form.energy)
         return cls(form, power_of_two(math.sqrt(2 * cost)) ** 2)
 
     @staticmethod

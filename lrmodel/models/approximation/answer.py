@@ -16,6 +16,7 @@ from lrmodel.forms.approximation.weighted import Weighted
 from lrmodel.forms.completion import require_dense
 from lrmodel.forms.coverage import Coverage
 from lrmodel.forms.labels import Labels
+from lrmodel.forms.tolerance import Objective
 from lrmodel.linalg.arrays import Array, adjoint, frozen
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.models.answer import Answer, Factors
@@ -128,8 +129,9 @@ class Approximated(Answer):
         """The solution without its offset."""
         return self.frame.point(self.outcome.upper.point)
 
-    def objective(self, value: float) -> float:
-        return self.frame.objective(value)
+    @property
+    def objective(self) -> Objective:
+        return Objective(self.frame.objective(1.0))
 
     def matrix(self) -> Array:
         require_dense(self.low_rank.shape, "result.solution", "use result.predict(rows, cols) or result.factors")
@@ -165,9 +167,7 @@ class Approximated(Answer):
             error=stated.form.error(self.frame.objective(outcome.upper.value)),
             unique=self._unique(),
             minima=tuple(map(self.objective, minima)),
-            hits=sum(
-                outcome.form.gap(value, outcome.upper.value) <= outcome.tol for value in minima if value < math.inf
-            ),
+            hits=sum(outcome.ties(value) for value in minima if value < math.inf),
             ridge=stated.ridge,
             center=stated.center,
             offset=frozen(stated.offset) if stated.offset.ndim else stated.offset.item(),

@@ -113,10 +113,10 @@ class ApproximationModel(ReadyModel):
         self._settle_ridge()
         return self._stated.problem(self.variable)
 
-    def cross_check(self, methods: Sequence[str] | None = None, *, tol: float = 1e-6) -> CrossCheck:
+    def cross_check(self, methods: Sequence[str] | None = None, *, tol: float = 1e-6, atol: float = 0.0) -> CrossCheck:
         """See `Model.cross_check`."""
         self._settle_ridge()
-        return super().cross_check(methods, tol=tol)
+        return super().cross_check(methods, tol=tol, atol=atol)
 
     def __repr__(self) -> str:
         return f"<Model: {self._stated.title()}>"

@@ -12,6 +12,7 @@ from lrmodel.forms.approximation.fit import Fit
 from lrmodel.forms.approximation.unitary import Norm, Unitary
 from lrmodel.forms.labels import Labels
 from lrmodel.forms.observations import Observations
+from lrmodel.forms.tolerance import Objective
 from lrmodel.language.entries import gather, is_ridge, picks, whole_variable
 from lrmodel.language.reading import Reading
 from lrmodel.linalg.arrays import Array, dense
@@ -82,8 +83,9 @@ class Recognised(Approximated):
     reading: Reading
     scale: float
 
-    def objective(self, value: float) -> float:
-        return self.reading.user_objective(self.scale * self.frame.objective(value))
+    @property
+    def objective(self) -> Objective:
+        return self.reading.user_objective(self.scale * super().objective.unit)
 
     @cached_property
     def multipliers(self) -> dict[int, Array]:

@@ -12,6 +12,7 @@ from lrmodel.forms.completion import Kind, require_dense
 from lrmodel.forms.coverage import Coverage
 from lrmodel.forms.labels import Labels
 from lrmodel.forms.normalise import Normalised
+from lrmodel.forms.tolerance import Objective
 from lrmodel.linalg.arrays import Array, frozen
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.pattern import Pattern
@@ -124,8 +125,9 @@ class Completed(Answer):
         correction, normalised = self.outcome.upper.point.correction, self.setting.normalised
         return None if correction is None else normalised.entries(correction) * normalised.unit
 
-    def objective(self, value: float) -> float:
-        return self.setting.normalised.objective(value)
+    @property
+    def objective(self) -> Objective:
+        return Objective(self.setting.normalised.objective(1.0))
 
     def matrix(self) -> Array:
         require_dense(self._pattern.shape, "result.solution", "use result.predict(rows, cols) or result.factors")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from lrmodel.analysis.audit import Verdict
+from lrmodel.analysis.audit import Standard, Verdict
 from lrmodel.analysis.audit.completion import Audit
 from lrmodel.driver.loop import Outcome
 from lrmodel.forms import containers
@@ -22,25 +22,23 @@ _NEGLIGIBLE = 1e-9  # of a dual point's largest entry
 _LARGEST = 1e100  # times the data: an answer beyond this would overflow when squared
 
 
-def audit_completion(present: Any, answer: Any, dual: Any, tol: float) -> Verdict:
+def audit_completion(present: Any, answer: Any, dual: Any, standard: Standard) -> Verdict:
     """The verdict on a completion, where `present` makes a `Completed` of an outcome."""
     blank: Completed = present(None)
     setting, normalised = blank.setting, blank.setting.normalised
-    found = Audit.of(normalised, _point(answer, blank))
+    found = Audit.of(normalised, _point(answer, blank), standard, blank.objective)
     notes: dict[str, str] = {}
     if dual is not None:
         y, notes = _dual(_aligned(dual, setting.labels, "dual"), normalised)
-        found = found.with_dual(y, tol)
-        if not notes and found.status(tol) == "undecided":
-            notes["weak dual"] = f"The dual point given leaves a gap of {found.gap:.1e}, so the bound is lrmodel's own."
-    found = found.decided(tol)
-    status, better = found.status(tol), None
+        found = found.with_dual(y)
+        if not notes and found.comparison.status == "undecided":
+            gap = found.comparison.gap
+            notes["weak dual"] = f"The dual point given leaves a gap of {gap:.1e}, so the bound is lrmodel's own."
+    found = found.decided()
+    status = found.comparison.status
     if status != "optimal":
         notes = found.mistakes() | notes
-    if status == "suboptimal":
-        better = _better(present, found.reference)
-    value, bound = blank.objective(found.charged if status == "optimal" else found.value), blank.objective(found.bound)
-    return Verdict.of(status, value, bound, found.gap, found.violation, found.lead, tol, better, notes)
+    return Verdict.of(found.comparison, _better(present, found.reference) if status == "suboptimal" else None, notes)
 
 
 def _better(present: Any, reference: Outcome | None) -> Any:

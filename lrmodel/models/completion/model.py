@@ -28,7 +28,7 @@ from lrmodel.models.result import Result
 if TYPE_CHECKING:
     import cvxpy as cp
 
-    from lrmodel.analysis.audit import Verdict
+    from lrmodel.analysis.audit import Standard, Verdict
     from lrmodel.analysis.uniqueness.identifiability import Identifiability
 
 
@@ -156,11 +156,11 @@ class CompletionModel(ReadyModel):
 
         return identifiability(self._form.pattern, self._labels, whole_number("rank", rank), whole_number("seed", seed))
 
-    def check(self, answer: Any = None, *, dual: Any = None, tol: float = 1e-6) -> "Verdict":
-        """See `Model.check`. With `penalty="auto"`, at the latest solve's penalty."""
+    def _check(self, answer: Any, dual: Any, standard: "Standard") -> "Verdict":
+        """With `penalty="auto"`, at the latest solve's penalty."""
         from lrmodel.models.completion.audit import audit_completion
 
-        settings = Settings(tol=tol)
+        settings = Settings(tol=standard.tol)
         if self._chooses_penalty:
             if self._latest is None:
                 raise ValueError(
@@ -168,12 +168,12 @@ class CompletionModel(ReadyModel):
                 )
             form = replace(self._form, parameter=self._latest.details.penalty)
             chosen = CompletionModel(form, self._labels, self._center)
-            return chosen.check(self._latest if answer is None else answer, dual=dual, tol=tol)
+            return chosen._check(self._latest if answer is None else answer, dual, standard)
         if answer is None:
             answer = self.variable.value if self._has_variable else self._latest
         if answer is None:
             raise ValueError("there is no answer to check: pass one, or give model.variable a value")
-        return audit_completion(self._pose(settings, None, lambda _: None).answer, answer, dual, tol)
+        return audit_completion(self._pose(settings, None, lambda _: None).answer, answer, dual, standard)
 
     def __repr__(self) -> str:
         (m, n), count = self._form.pattern.shape, len(self._form.pattern)

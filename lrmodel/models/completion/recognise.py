@@ -9,6 +9,7 @@ import numpy as np
 from lrmodel.forms.completion import Completion, Kind
 from lrmodel.forms.labels import Labels
 from lrmodel.forms.normalise import Normalised
+from lrmodel.forms.tolerance import Objective
 from lrmodel.language.affine import Affine
 from lrmodel.language.entries import Picks, gather, is_ridge, picks, whole_variable
 from lrmodel.language.reading import Condition, Reading
@@ -94,8 +95,9 @@ class Recognised(Completed):
     scale: float
     conditions: list[tuple[Condition, Picks]]
 
-    def objective(self, value: float) -> float:
-        return self.reading.user_objective(self.scale * super().objective(value))
+    @property
+    def objective(self) -> Objective:
+        return self.reading.user_objective(self.scale * super().objective.unit)
 
     def value_of(self, variable: Any) -> Array:
         if getattr(variable, "id", None) not in self.reading.space.columns:

@@ -30,7 +30,7 @@ from lrmodel.models.structured.indexes import index_of, require_even, require_sa
 if TYPE_CHECKING:
     import cvxpy as cp
 
-    from lrmodel.analysis.audit import Verdict
+    from lrmodel.analysis.audit import Standard, Verdict
 
 
 def structured(
@@ -194,16 +194,17 @@ class StructuredModel(Model):
     def __repr__(self) -> str:
         return f"<Model: {self._setting.title}>"
 
-    def check(self, answer: Any = None, *, dual: Any = None, tol: float = 1e-6) -> "Verdict":
-        """See `Model.check`. A small singular value is not enough: a point of exact rank must confirm the cost."""
-        verdict = super().check(answer, dual=dual, tol=tol)
+    def _check(self, answer: Any, dual: Any, standard: "Standard") -> "Verdict":
+        """A small singular value is not enough: a point of exact rank must confirm the cost."""
+        verdict, tol = super()._check(answer, dual, standard), standard.tol
         if verdict.status in ("violates", "suboptimal"):
             return verdict
         given = self.variable.value if answer is None else answer
         settings = Settings(tol=tol, restarts=0, options={"lifted": False})
         posed = self._pose(settings, given[self.variable] if isinstance(given, Mapping) else given, lambda _: None)
-        nearest = drive(posed.form, settings, posed.start).upper.value
-        if posed.form.gap(nearest, verdict.value / self._setting.scaled.objective(1)) <= tol:
+        found = drive(posed.form, replace(settings, atol=standard.atol, objective=posed.objective), posed.start)
+        nearest, claimed = found.upper.value, posed.objective.inverse(verdict.value)
+        if found.tolerance.gap(nearest, claimed, found.enclosed().enclosure) <= tol:
             return verdict
         reason = (
             "its matrix has a small singular value, but no parameters of exactly this rank were found near it: "
@@ -211,9 +212,9 @@ class StructuredModel(Model):
         )
         return replace(verdict, status="violates", reason=reason)
 
-    def cross_check(self, methods: Sequence[str] | None = None, *, tol: float = 1e-6) -> CrossCheck:
+    def cross_check(self, methods: Sequence[str] | None = None, *, tol: float = 1e-6, atol: float = 0.0) -> CrossCheck:
         """See `Model.cross_check`. By default against ADMM, since Cadzow's iteration does not reach an optimum."""
-        return super().cross_check(("varpro", "admm") if methods is None else methods, tol=tol)
+        return super().cross_check(("varpro", "admm") if methods is None else methods, tol=tol, atol=atol)
 
     def _pose(self, settings: Settings, start: Any, show: Callable[[str], None]) -> Posed:
         scaled, like, point = self._setting.scaled, self._setting.like, None

@@ -13,6 +13,7 @@ from lrmodel.forms.structured import Fit
 from lrmodel.forms.structured.affine import Affine
 from lrmodel.forms.structured.lifting import LiftedDual, PerspectiveDual
 from lrmodel.forms.structured.posing import Scaled
+from lrmodel.forms.tolerance import Objective
 from lrmodel.linalg.arrays import Array, adjoint, gaussian
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.modes import Modes
@@ -89,8 +90,9 @@ class Fitted(Answer):
             raise ValueError("no point that meets the rank limit was found")
         return self.fit.values * self.setting.scaled.unit
 
-    def objective(self, value: float) -> float:
-        return self.setting.scaled.objective(value)
+    @property
+    def objective(self) -> Objective:
+        return Objective(self.setting.scaled.objective(1.0))
 
     def matrix(self) -> Any:
         return self.fit and self.parameters.view(self.setting.like.dtype).reshape(self.setting.like.shape)

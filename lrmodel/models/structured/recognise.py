@@ -12,6 +12,7 @@ from lrmodel.checker import Proof
 from lrmodel.checker.exact import require
 from lrmodel.forms.structured import Fit, Structured
 from lrmodel.forms.structured.kernel import Equations
+from lrmodel.forms.tolerance import Objective
 from lrmodel.language.least_change import LeastChange, least_change
 from lrmodel.language.reading import Reading
 from lrmodel.linalg.arrays import Array
@@ -54,8 +55,9 @@ class Recognised(Fitted):
     reading: Reading
     found: LeastChange
 
-    def objective(self, value: float) -> float:
-        return self.reading.user_objective(super().objective(value) + self.found.constant)
+    @property
+    def objective(self) -> Objective:
+        return self.reading.user_objective(super().objective.unit, self.found.constant)
 
     def value_of(self, variable: Any) -> Any:
         if getattr(variable, "id", None) not in self.reading.space.columns:

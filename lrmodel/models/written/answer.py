@@ -8,6 +8,7 @@ import numpy as np
 
 from lrmodel.driver.loop import Outcome
 from lrmodel.driver.status import Status
+from lrmodel.forms.tolerance import Objective
 from lrmodel.language.affine import Affine
 from lrmodel.language.feasibility import RANK_TOLERANCE, Trial
 from lrmodel.language.lowering import Lowered
@@ -55,8 +56,9 @@ class Solved(Answer):
     present: Presentation
     outcome: Outcome
 
-    def objective(self, value: float) -> float:
-        return self.lowered.objective(value)
+    @property
+    def objective(self) -> Objective:
+        return self.lowered.objective
 
     @cached_property
     def values(self) -> dict[int, Array] | None:

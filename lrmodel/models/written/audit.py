@@ -1,17 +1,16 @@
 """Judge an answer to any model, on its cvxpy expressions."""
 
-import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from lrmodel.analysis.audit import Verdict
+from lrmodel.analysis.audit import Comparison, Standard, Verdict
 from lrmodel.analysis.reference import reference
 from lrmodel.driver.loop import Outcome
 from lrmodel.driver.settings import Settings
 from lrmodel.driver.status import Status
-from lrmodel.forms.base import FEASIBILITY
 from lrmodel.forms.completion import Completion
 from lrmodel.language.describing import describe
 from lrmodel.language.feasibility import Trial
@@ -25,45 +24,33 @@ from lrmodel.models.written.posing import start_values
 _SHARES = (0.1, 1e-3)  # gaps to solve to, as shares of `tol`
 
 
-def audit_problem(problem: Any, main: Any, pose: Callable[[], Posed], answer: Any, dual: Any, tol: float) -> Verdict:
+def audit_problem(
+    problem: Any, main: Any, pose: Callable[[], Posed], answer: Any, dual: Any, standard: Standard
+) -> Verdict:
     """See `Model.check`. `main` is the model's variable or None, and `pose` gives its form. No value is changed."""
     reading = read(problem)
     values = _values(reading, main, answer)
     posed = pose()
     if isinstance(posed.form, Completion):
-        return audit_completion(posed.answer, next(iter(values.values())), dual, tol)
+        return audit_completion(posed.answer, next(iter(values.values())), dual, standard)
     if dual is not None:
         raise ValueError("dual is for convex completion; leave it out, and lrmodel finds a bound for this model itself")
 
     lowered = lower(reading)
     trial = Trial(reading, values, lowered.judge.sizes)
     violation, broken = max(_violations(reading, trial, values), key=lambda pair: pair[0], default=(0.0, ""))
-    total = trial.objective()
-    value, feasible = reading.user_objective(total), trial.feasible(tol) and violation <= FEASIBILITY * tol
-    # In the general form's units the gap has its floor, and leaves out the objective's constant.
-    own = (total - lowered.offset) / lowered.units.objective
-
-    def relative(other: float) -> float:
-        rest = reading.sign * other - reading.objective.constant
-        rest = math.copysign(rest**2, rest) if reading.root else rest
-        return lowered.form.gap(own, (rest - lowered.offset) / lowered.units.objective)
-
-    best = None
+    value, objective, tol = trial.objective(), reading.user_objective(), standard.tol
+    meets = trial.feasible(100 * standard.feasibility) and violation <= standard.feasibility
+    found = Comparison(standard.tolerance(objective), value, value, trial.enclosure(), violation, meets)
     for share in _SHARES:
-        solved = reference(posed.form, Settings(tol=max(share * tol, 1e-12)))
-        best = solved if best is None or solved.bound > best.bound else best
-        theirs = posed.answer(solved)
-        bound = theirs.objective(best.bound)
-        gap, lead = relative(bound), relative(theirs.objective(solved.upper.value))
-        # A point that misses its constraints by a hair can undercut the bound by about as much.
-        status = "optimal" if -FEASIBILITY * tol <= gap <= tol else "suboptimal" if lead > tol else "undecided"
-        status = status if feasible else "violates"
-        if status != "undecided" or not solved.closed:
+        solved = reference(posed.form, Settings(tol=max(share * tol, 1e-12), objective=posed.objective))
+        best, bound = (objective.inverse(posed.objective.varying(end)) for end in (solved.upper.value, solved.bound))
+        found = replace(found, bound=max(found.bound, bound), best=best)
+        if found.final or not solved.closed:
             break
-    better = _better(theirs, solved, reading, main) if status == "suboptimal" else None
-    notes = {"constraint": f"The worst miss is in {broken}."} if status == "violates" else {}
-    gap = max(gap, 0.0) if status == "optimal" else gap
-    return Verdict.of(status, float(value), float(bound), gap, violation, lead, tol, better, notes)
+    better = _better(posed.answer(solved), solved, reading, main) if found.status == "suboptimal" else None
+    notes = {"constraint": f"The worst miss is in {broken}."} if found.status == "violates" else {}
+    return Verdict.of(found, better, notes)
 
 
 def _values(reading: Reading, main: Any, answer: Any) -> dict[int, Array]:

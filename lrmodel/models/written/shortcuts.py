@@ -29,11 +29,11 @@ def solve(problem: Any, **settings: Any) -> Result:
     return _model(problem).solve(**settings)
 
 
-def check(problem: Any, answer: Any = None, *, dual: Any = None, tol: float = 1e-6) -> "Verdict":
-    """Judge an answer to a cvxpy problem, by default its variables' values. See `Model.check`."""
-    return _model(problem).check(answer, dual=dual, tol=tol)
+def check(problem: Any, answer: Any = None, **settings: Any) -> "Verdict":
+    """Judge an answer to a cvxpy problem, by default its variables' values. See `Model.check` for the settings."""
+    return _model(problem).check(answer, **settings)
 
 
-def cross_check(problem: Any, methods: Sequence[str] | None = None, *, tol: float = 1e-6) -> CrossCheck:
-    """Solve a cvxpy problem by several methods, and compare. See `Model.cross_check`."""
-    return _model(problem).cross_check(methods, tol=tol)
+def cross_check(problem: Any, methods: Sequence[str] | None = None, **settings: Any) -> CrossCheck:
+    """Solve a cvxpy problem by several methods, and compare. See `Model.cross_check` for the settings."""
+    return _model(problem).cross_check(methods, **settings)

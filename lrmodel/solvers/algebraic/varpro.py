@@ -9,7 +9,8 @@ import scipy.linalg
 from scipy.spatial import KDTree
 
 from lrmodel.forms.algebraic import Algebraic, Curve
-from lrmodel.forms.base import FEASIBILITY, Candidate
+from lrmodel.forms.base import Candidate
+from lrmodel.forms.tolerance import FEASIBILITY
 from lrmodel.linalg.arrays import Array
 from lrmodel.solvers.base import Candidates, Request, Solver
 from lrmodel.solvers.structured.marquardt import Expansion, descend
@@ -105,7 +106,7 @@ def _run(form: Algebraic, request: Request) -> Candidates:
         chosen = request.rng.permutation(P)[:size] if k else P
         first = _Trial.at(form, request.start.kernel if request.start and not k else _taubin(form, chosen))
         yield Candidate(first.curve, None, promising=False)
-        for trial in descend(first, FEASIBILITY * request.tol, form.floor):
+        for trial in descend(first, FEASIBILITY * request.tol, 0.0):
             yield Candidate(trial.fit(), None, promising=False)
     return True
 

@@ -13,8 +13,9 @@ from typing import Protocol
 
 import numpy as np
 
-from lrmodel.forms.base import FEASIBILITY, Candidate
+from lrmodel.forms.base import Candidate
 from lrmodel.forms.completion import Completion, Kind
+from lrmodel.forms.tolerance import FEASIBILITY
 from lrmodel.linalg.arrays import EPS, Array, gaussian, inner
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.operators import GUARD, ritz

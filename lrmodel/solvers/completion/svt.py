@@ -8,8 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from lrmodel.forms.base import FEASIBILITY, Candidate
+from lrmodel.forms.base import Candidate
 from lrmodel.forms.completion import Completion, Kind
+from lrmodel.forms.tolerance import FEASIBILITY
 from lrmodel.linalg.arrays import inner
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.operators import Operator, Shrinker

@@ -10,6 +10,7 @@ import numpy as np
 from lrmodel.forms.approximation.entrywise import Entrywise
 from lrmodel.forms.approximation.fit import Found, product
 from lrmodel.forms.base import Candidate
+from lrmodel.forms.tolerance import relative_gap
 from lrmodel.linalg.arrays import Array, dense, gaussian
 from lrmodel.linalg.grouping import Grouping
 from lrmodel.linalg.implicit import Implicit, approach
@@ -59,7 +60,7 @@ def _run(form: Entrywise, request: Request) -> Candidates:
                 break
             visited[smooth].append((descent.L, descent.V, number))
         minima.append(max(least if joined is None else min(least, minima[joined]), value))
-        hits = sum(form.gap(minimum, value) <= request.tol for minimum in minima)
+        hits = sum(relative_gap(minimum, value) <= request.tol for minimum in minima)
         spent = number > 0 and total * len(form.pattern) * form.rank > _WORK
         enough = hits >= _HITS or len(minima) >= _MOST_STARTS or spent
         if enough if request.restarts is None else number >= request.restarts:

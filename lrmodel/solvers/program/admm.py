@@ -8,6 +8,7 @@ import numpy as np
 
 from lrmodel.forms.base import Candidate
 from lrmodel.forms.program import Program
+from lrmodel.forms.tolerance import relative_gap
 from lrmodel.linalg.arrays import Array
 from lrmodel.solvers.base import Candidates, Request, Solver
 from lrmodel.solvers.program import conic, factored, rays
@@ -89,7 +90,7 @@ def _rough_bound(form: Program, run: ConvexRun, value: float, reporter: Reporter
     """
     for share in (*_SLIVERS, None):
         relaxed = run.form.objective(run.x)
-        least = form.gap(value, relaxed)
+        least = relative_gap(value, relaxed)
         if not (run.error < 100 * _ROUGH and reporter.request.tol < least < math.inf):
             break
         if run.error < _ROUGH and (yield reporter.candidate(None)) <= (1 + _IMMATERIAL) * least:

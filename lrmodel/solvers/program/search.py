@@ -11,6 +11,7 @@ from lrmodel.forms.program import Program
 from lrmodel.forms.program.blocks import Soft
 from lrmodel.forms.program.rank import Rank
 from lrmodel.forms.program.spectral import Spectral
+from lrmodel.forms.tolerance import relative_gap
 from lrmodel.linalg.arrays import Array, adjoint, gaussian
 from lrmodel.linalg.layouts import Eigen
 from lrmodel.solvers.program import duals, factored
@@ -64,7 +65,9 @@ def search(
             run.start(*(yield from factored.descend(form, z, reporter)))
             value = form.objective(run.x)
         value = min(value, (yield from _descend(run, best, reporter)))
-        hits = hits + 1 if abs(form.gap(best, value)) <= _SAME and value < math.inf else hits if value >= best else 1
+        hits = (
+            hits + 1 if abs(relative_gap(best, value)) <= _SAME and value < math.inf else hits if value >= best else 1
+        )
         best = min(best, value)
     return best
 
@@ -148,7 +151,9 @@ def _descend(run: Splitting, best: float, reporter: Reporter) -> Generator[Candi
             target = 0.2 * run.error
             if target < 1e-16:
                 break
-        elif run.error <= 0.1 * _SAME and form.gap(value := form.objective(run.x), best) > -_SAME and best < math.inf:
+        elif (
+            run.error <= 0.1 * _SAME and relative_gap(value := form.objective(run.x), best) > -_SAME and best < math.inf
+        ):
             return max(value, best)  # no better than what is known, so its last digits do not matter
         elif least > 0.7 * last and run.rho.max() < 1e6 * first_rho:
             run.set_penalties(_GROWTH * run.rho)

@@ -41,7 +41,8 @@ class Kernel:
             except np.linalg.LinAlgError:
                 continue
             found = self._projection
-            if found.doubt <= _ACCURATE * max(found.cost, space.floor) or (softness and self._stable):
+            rounding = math.sqrt(max(found.cost, 0) * space.noise) + space.noise
+            if found.doubt <= _ACCURATE * found.cost + rounding or (softness and self._stable):
                 self.cost = found.cost
                 break
 
@@ -112,7 +113,7 @@ class Kernels:
     """See `marquardt.Space`."""
 
     def __init__(self, form: Structured) -> None:
-        self._form, self.equations, self.floor = form, Equations.of(form), form.floor
+        self._form, self.equations, self.noise = form, Equations.of(form), form.noise
         self.softnesses: Sequence[float] = (0.0,) if self.equations.may_be_independent else _DEPENDENT[2:]
 
     def at(self, model: Array, softness: float) -> Kernel:

@@ -62,10 +62,10 @@ class Space(Protocol):
 class Found:
     """What the descents so far have reached: the best confirmed point, each one's cost, and their steps in all."""
 
-    def __init__(self, floor: float) -> None:
+    def __init__(self, noise: float) -> None:
         self.best: Fit | None = None
         self.costs: list[float] = []
-        self.steps, self._floor = 0, floor
+        self.steps, self._noise = 0, noise
 
     @property
     def cost(self) -> float:
@@ -74,7 +74,7 @@ class Found:
 
     @property
     def _met(self) -> list[int]:
-        level = self.cost + 1e-7 * max(self.cost, self._floor)
+        level = self.cost + 1e-7 * self.cost + self._noise
         return [k for k, cost in enumerate(self.costs) if cost <= level < math.inf]
 
     @property
@@ -92,7 +92,7 @@ class Found:
         return len(self.costs) - 1 - min(self._met, default=0)
 
 
-def descend(trial: Trial, accuracy: float, floor: float, rival: float = math.inf) -> Iterator[Trial]:
+def descend(trial: Trial, accuracy: float, noise: float, rival: float = math.inf) -> Iterator[Trial]:
     """Ever better trials, until a step would gain less than `accuracy` of the cost.
 
     Gauss–Newton is the safer model far from a minimum, and Newton's converges quadratically near one, even where
@@ -102,7 +102,7 @@ def descend(trial: Trial, accuracy: float, floor: float, rival: float = math.inf
     """
     damping, newton, curved, recent = 1e-6, False, False, deque([math.inf], _CRAWL)
     while math.isfinite(trial.cost):
-        enough = accuracy * max(trial.cost, 1e-10 * floor)
+        enough = max(accuracy * trial.cost, 1e-4 * noise)
         gradient, gauss_newton, hessian, scale = trial.expansion()
         if not gradient.size or not np.isfinite(hessian).all():
             return

@@ -54,7 +54,7 @@ class Search:
     """The state of one solve."""
 
     def __init__(self, form: Structured, request: Request) -> None:
-        self._form, self._request, self.found = form, request, Found(form.floor)
+        self._form, self._request, self.found = form, request, Found(form.noise)
         self.space: Space
         if isinstance(form.pattern, Series):
             self.space = Poles(form, form.pattern)
@@ -79,11 +79,11 @@ class Search:
 
     def descend(self, model: Any, softnesses: Sequence[float]) -> Steps:
         """One descent. It is offered at its end, at doubling intervals before, and when a limit is at hand."""
-        request, floor, pending, interval = self._request, self._form.floor, 0, 8
+        request, noise, pending, interval = self._request, self._form.noise, 0, 8
         most = _MOST_STEPS if len(softnesses) == 1 or not softnesses[-1] else _MOST_SOFT_STEPS
         for softness in softnesses:
             last, trial = softness == softnesses[-1], self.space.at(model, softness)
-            descent = descend(trial, _ACCURACY if softness < 1e-5 else _ROUGHLY, floor, _HOPELESS * self._offered)
+            descent = descend(trial, _ACCURACY if softness < 1e-5 else _ROUGHLY, noise, _HOPELESS * self._offered)
             for better in itertools.islice(descent, most if last else _MOST_SOFT_STEPS):
                 trial, pending = better, pending + 1
                 ending = self.found.steps + pending >= request.max_iterations or request.seconds_left <= 0

@@ -61,7 +61,7 @@ class Poles:
         while length < self._length:
             heads = [part[max(0, min(begin, len(part) - length)) :][:length] for part in self._parts]
             trial = Image(form, heads, model, self.softnesses[0])
-            for better in itertools.islice(descend(trial, 1e-2 / length, form.floor), 30):
+            for better in itertools.islice(descend(trial, 1e-2 / length, form.noise), 30):
                 model = better.fit().model  # type: ignore[assignment]
             length = min(self._length, _GROWTH * length)
             model = Modes(model.poles, form.is_real, length)

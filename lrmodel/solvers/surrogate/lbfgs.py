@@ -10,9 +10,10 @@ from functools import partial
 
 import numpy as np
 
-from lrmodel.forms.base import FEASIBILITY, Candidate
+from lrmodel.forms.base import Candidate
 from lrmodel.forms.completion import Kind
 from lrmodel.forms.surrogate import SurrogateCompletion
+from lrmodel.forms.tolerance import FEASIBILITY
 from lrmodel.language.surrogates import LogDet
 from lrmodel.linalg.arrays import Array, adjoint, inner
 from lrmodel.linalg.lapack import routine

@@ -13,6 +13,7 @@ from lrmodel.forms.approximation.fit import Found, product
 from lrmodel.forms.approximation.minorant import Multiplier, minorants
 from lrmodel.forms.approximation.weighted import Weighted
 from lrmodel.forms.base import Candidate
+from lrmodel.forms.tolerance import relative_gap
 from lrmodel.linalg.arrays import EPS, Array, gaussian, inner
 from lrmodel.linalg.implicit import Implicit, approach
 from lrmodel.linalg.lapack import basis
@@ -83,14 +84,14 @@ def search(form: Weighted, request: Request, method: Method) -> Candidates:
         if count == 1:
             yield state.candidate(blind)
         # A start that is already the best is never improved on, but its multiplier is still needed.
-        first = state.pull is None and form.gap(state.minima[-1], state.value) <= request.tol
+        first = state.pull is None and relative_gap(state.minima[-1], state.value) <= request.tol
         if pull is not None and (state.value < before or first):
             state.pull = pull
             for minorant in splittings:
                 yield state.candidate(*multiplier(form, minorant, state.best, pull, request.rng))
         elif state.due or count.bit_count() <= 2:  # not after every start: the driver would see a stall
             yield state.candidate()
-        gaps = [form.gap(value, state.value) if value < math.inf else math.inf for value in state.minima]
+        gaps = [relative_gap(value, state.value) if value < math.inf else math.inf for value in state.minima]
         settled = enough(gaps, state.steps, state.steps * method.effort, request.tol)
         if settled if request.restarts is None else count > request.restarts:
             break

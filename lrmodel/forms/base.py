@@ -3,9 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-
-class TooLargeError(ValueError):
-    """The problem is past a stated limit of size."""
+from lrmodel.linalg.limits import TooLargeError as TooLargeError
 
 
 class Form:

@@ -2,47 +2,30 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
-from cvxpy.atoms.affine import add_expr, binary_operators, unary_operators, wraps
 
+from lrmodel.language import internals, jacobians
 from lrmodel.language.describing import describe
+from lrmodel.language.internals import kind
+from lrmodel.language.jacobians import BYTES_TO_BUILD, require_memory, selection
+from lrmodel.language.trees import Known, apply, bottom_up, evaluate
+from lrmodel.linalg import limits, sparse_rows
 from lrmodel.linalg.arrays import Array, dense
 from lrmodel.linalg.layouts import Layout
 
-_REARRANGING = {
-    "index", "special_index", "transpose", "reshape", "Promote", "broadcast_to", "Hstack", "Vstack", "Concatenate",
-    "diag_vec", "diag_mat", "upper_tri",
-}  # fmt: skip
-_PARTS: dict[type, Callable[[Any], Any]] = {
-    cp.conj: lambda M: M.conj(),
-    cp.real: lambda M: M.real,
-    cp.imag: lambda M: M.imag,
+__all__ = ["Affine", "Maps", "Space", "evaluate", "selection"]
+
+BYTES_TO_SOLVE = 80  # for each real nonzero of a problem's rows: the copies that scaling and a solver hold at once
+_SMALL_PRODUCT = 1_000_000  # multiplications, up to which a product of matrices is formed at once
+_PARTS: dict[str, Callable[[Any], Any]] = {
+    "conj": lambda M: M.conj(),
+    "real": lambda M: M.real,
+    "imag": lambda M: M.imag,
 }
-
-
-def evaluate(expression: Any, values: Mapping[int, Array], known: dict[int, Any] | None = None) -> Any:
-    """An expression's value, given its variables' values by id. Leaves the variables alone."""
-    known = {} if known is None else known
-    if id(expression) not in known:
-        if isinstance(expression, cp.Variable):
-            value = values[expression.id]
-        elif not expression.args or not expression.size:
-            value = expression.value
-        else:
-            value = expression.numeric([evaluate(arg, values, known) for arg in expression.args])
-        known[id(expression)] = value, expression  # the second keeps the id in use
-    return known[id(expression)][0]
-
-
-def selection(sources: Array, count: int, factors: Array | None = None) -> Any:
-    """The matrix whose row k picks entry `sources[k]` of `count`, or nothing where that is negative."""
-    used = sources >= 0 if factors is None else (sources >= 0) & (factors != 0)
-    data = np.ones(np.count_nonzero(used)) if factors is None else factors[used]
-    return sp.csr_array((data, sources[used], np.concatenate([[0], np.cumsum(used)])), shape=(len(sources), count))
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,12 +46,12 @@ class Affine:
 
     def scaled(self, factors: Array | float) -> "Affine":
         """Each entry times a factor."""
-        factors = np.broadcast_to(factors, self.offset.shape)
-        matrix = self.matrix
-        data = matrix.data * np.repeat(factors, np.diff(matrix.indptr))
-        return Affine(
-            sp.csr_array((data, matrix.indices, matrix.indptr), matrix.shape), self.offset * factors, self.shape
-        )
+        each = factors if np.size(factors) > 1 else np.ravel(factors)[0] if np.size(factors) else 1.0
+        return Affine(sparse_rows.scaled(self.matrix, each), self.offset * each, self.shape)
+
+    def widened(self, size: int) -> "Affine":
+        """The same map of a longer vector, whose new entries it ignores."""
+        return Affine(sparse_rows.stacked([self.matrix], size), self.offset, self.shape)
 
     def where(self, keep: Array) -> "Affine":
         """The vector of the entries at which the flat mask `keep` is true."""
@@ -96,64 +79,130 @@ class Affine:
         return layout.pack_rows(self.matrix), layout.pack(self.offset)
 
 
-def jacobian(atom: Any, k: int) -> Any:
-    """The sparse derivative of an affine atom by its argument k, or None if that is the identity."""
-    arg = atom.args[k]
+class _Chain(NamedTuple):
+    """x ↦ (the product of `factors`) @ x + `offset`.
 
-    def spread(factors: Any = None) -> Any:
-        if factors is None and arg.shape == atom.shape:
-            return None
-        sources = np.broadcast_to(np.arange(arg.size).reshape(arg.shape), atom.shape).ravel()
-        return selection(sources, arg.size, None if factors is None else np.broadcast_to(factors, atom.shape).ravel())
+    A large product waits until it is needed, since a later atom, as in `diag(A @ X @ A.T)`, may keep few of its rows.
+    """
 
-    if isinstance(atom, add_expr.AddExpression | wraps.Wrap):
-        return spread()
-    if isinstance(atom, unary_operators.NegExpression):
-        return spread(-1.0)
-    if isinstance(atom, cp.multiply):
-        return spread(dense(atom.args[1 - k].value))
-    if isinstance(atom, binary_operators.DivExpression):
-        with np.errstate(divide="ignore"):
-            return spread(1 / dense(atom.args[1].value))
-    if type(atom).__name__ in _REARRANGING:
-        labels = [np.zeros(other.shape) for other in atom.args]
-        labels[k] = np.arange(1.0, arg.size + 1).reshape(arg.shape)
-        return selection(dense(atom.numeric(labels)).ravel().astype(np.int64) - 1, arg.size)
-    if type(atom).__name__ == "Sum":
-        axes = range(arg.ndim) if atom.axis is None else np.atleast_1d(atom.axis) % arg.ndim
-        targets = np.arange(atom.size).reshape([1 if axis in axes else size for axis, size in enumerate(arg.shape)])
-        return selection(np.broadcast_to(targets, arg.shape).ravel(), atom.size).T.tocsr()
-    if type(atom) is binary_operators.MulExpression and all(1 <= other.ndim <= 2 for other in atom.args):
-        C = atom.args[1 - k].value
-        if k:  # C @ arg
-            return sp.kron(sp.csr_array(C.reshape((-1, arg.shape[0]))), sp.eye_array(arg.size // arg.shape[0]), "csr")
-        return sp.kron(sp.eye_array(arg.size // arg.shape[-1]), sp.csr_array(C.reshape((arg.shape[-1], -1))).T, "csr")
-    return _through_cvxpy(atom, k)
+    factors: tuple[Any, ...]
+    offset: Array
 
 
-def _through_cvxpy(atom: Any, k: int) -> Any:
-    """cvxpy's gradient, which is right for real data only. The atom is linear in each argument by itself."""
-    values = [dense(arg.value) if arg.is_constant() else np.zeros(arg.shape) for arg in atom.args]
-    variable = cp.Variable(atom.args[k].shape, value=np.zeros(atom.args[k].shape))
-    by_columns = [np.arange(part.size).reshape(part.shape, order="F").ravel() for part in (atom, variable)]
+class Maps:
+    """The affine maps of expressions, on a real vector of some size, built from those of their leaves."""
 
-    def gradient(constants: Iterable[Array]) -> Any:
-        copy = atom.copy([variable if j == k else cp.Constant(value) for j, value in enumerate(constants)])
-        J = copy.grad[variable]
-        return sp.csr_array(J if sp.issparse(J) else np.reshape(J, (variable.size, atom.size))).T.tocsr()[
-            by_columns[0]
-        ][:, by_columns[1]]
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._known: Known = {}
+        self._constants: Known = {}
 
-    imaginary = [j for j, value in enumerate(values) if np.iscomplexobj(value)]
-    if len(imaginary) > 1:
-        raise ValueError(f"lrmodel cannot read {describe(atom)}, which has several complex constants")
-    J = gradient(value.real for value in values)
-    if imaginary:
-        J = J + 1j * gradient(value.imag if np.iscomplexobj(value) else value for value in values)
-    return J
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_known": list(self._known.values()), "_constants": {}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _known={id(pair[1]): pair for pair in state["_known"]})
+
+    def define(self, expression: Any, affine: Affine) -> None:
+        """Let an expression stand for this map."""
+        self._known[id(expression)] = affine, expression
+
+    def constant(self, expression: Any) -> Any:
+        """The value of a constant expression, which may be sparse."""
+        return expression.value if isinstance(expression, cp.Constant) else evaluate(expression, {}, self._constants)
+
+    def affine(self, expression: Any) -> Affine:
+        """The map of an expression that is affine in the leaves."""
+        if id(expression) not in self._known:
+            for node in bottom_up(expression, self._is_leaf):
+                if id(node) not in self._known and (node is expression or not node.is_constant()):
+                    self._known[id(node)] = self._build(node), node
+        found = self._known[id(expression)][0]
+        if isinstance(found, _Chain):
+            found = Affine(_multiplied(expression, found.factors), found.offset, expression.shape)
+            self.define(expression, found)
+        return found
+
+    def _is_leaf(self, node: Any) -> bool:
+        return id(node) in self._known or node.is_constant()
+
+    def _chain(self, node: Any) -> _Chain:
+        found = self._known[id(node)][0]
+        return found if isinstance(found, _Chain) else _Chain((found.matrix,), found.offset)
+
+    def _build(self, node: Any) -> _Chain:
+        """The map of one node, from those of its arguments."""
+        if node.is_constant():
+            return _Chain((sp.csr_array((node.size, self.size)),), dense(self.constant(node)).ravel())
+        if not isinstance(node, internals.AffAtom):
+            raise ValueError(f"lrmodel cannot read {describe(node)} as an affine expression")
+        if part := _PARTS.get(kind(node)):
+            inner = self.affine(node.args[0])
+            return _Chain((part(inner.matrix),), part(inner.offset))
+
+        varying = [k for k, arg in enumerate(node.args) if not arg.is_constant()]
+        at_zero = [
+            self.constant(arg) if arg.is_constant() else self._chain(arg).offset.reshape(arg.shape) for arg in node.args
+        ]
+        if internals.rearranges(node):
+            first, *others = self._joined([node.args[k] for k in varying])
+            factors = (_rows(node, first, jacobians.sources(node)), *others)
+        elif len(varying) == 1:
+            factors = self._term(node, varying[0], at_zero)
+        else:
+            factors = (_added([_multiplied(node, self._term(node, k, at_zero)) for k in varying]),)
+        with np.errstate(all="ignore"):
+            return _Chain(factors, apply(node, at_zero).ravel())
+
+    def _joined(self, args: list[Any]) -> tuple[Any, ...]:
+        """The factors of the arguments' matrices, one below another."""
+        if len(args) == 1:
+            return self._chain(args[0]).factors
+        return (sparse_rows.stacked([self.affine(arg).matrix for arg in args], self.size),)
+
+    def _term(self, atom: Any, k: int, at_zero: list[Any]) -> tuple[Any, ...]:
+        """The factors of what argument k adds to an atom's matrix."""
+        arg = atom.args[k]
+        first, *others = self._chain(arg).factors
+        weights = jacobians.entrywise_factors(atom, k, at_zero)
+        if weights is None:
+            J = jacobians.jacobian(atom, k, at_zero)
+            small = sparse_rows.multiplications(J, first) <= _SMALL_PRODUCT
+            return (sparse_rows.product(J, first), *others) if small else (J, first, *others)
+        if arg.shape != atom.shape:
+            first = _rows(atom, first, jacobians.broadcast_sources(arg, atom.shape))
+        if isinstance(weights, float):
+            return (first if weights == 1 else sparse_rows.scaled(first, weights), *others)
+        if not weights.all():
+            first = _rows(atom, first, np.where(weights != 0, np.arange(len(weights)), -1))
+        return (sparse_rows.scaled(first, weights), *others)
 
 
-class Space:
+def _rows(atom: Any, matrix: Any, rows: Array) -> Any:
+    counts = sparse_rows.row_counts(matrix, rows)
+    require_memory(atom, int(counts.sum()), BYTES_TO_BUILD + matrix.dtype.itemsize)
+    return sparse_rows.taken(matrix, rows, counts)
+
+
+def _added(matrices: list[Any]) -> Any:
+    while len(matrices) > 1:  # in pairs, so that a sum of many terms does not take quadratic time
+        limits.spend(len(matrices))
+        matrices = [sum(matrices[k + 1 : k + 2], matrices[k]) for k in range(0, len(matrices), 2)]
+    return matrices[0]
+
+
+def _multiplied(expression: Any, factors: tuple[Any, ...]) -> Any:
+    """The product, from the left, so that no partial product has more rows than the result."""
+    matrix = factors[0]
+    for factor in factors[1:]:
+        bytes_each = BYTES_TO_SOLVE * (2 if "c" in (matrix.dtype.kind, factor.dtype.kind) else 1)
+        if not limits.fits(bytes_each * sparse_rows.multiplications(matrix, factor)):
+            require_memory(expression, sparse_rows.product_nonzeros(matrix, factor), bytes_each)
+        matrix = sparse_rows.product(matrix, factor)
+    return matrix
+
+
+class Space(Maps):
     """The real vector x, of which each variable is a linear image.
 
     Attributes
@@ -166,18 +215,11 @@ class Space:
         self.variables = list(variables)
         images = [_image(variable) for variable in self.variables]
         ends = np.cumsum([0] + [image.shape[1] for image in images]).tolist()
-        self.size = ends[-1]
+        super().__init__(ends[-1])
         self.columns = {v.id: slice(a, b) for v, a, b in zip(self.variables, ends, ends[1:], strict=False)}
-        self._known: dict[int, tuple[Affine, Any]] = {}
         for variable, image, first in zip(self.variables, images, ends, strict=False):
             matrix = sp.csr_array((image.data, image.indices + first, image.indptr), (variable.size, self.size))
-            self._known[id(variable)] = Affine(matrix, np.zeros(variable.size), variable.shape), variable
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_known": list(self._known.values())}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _known={id(pair[1]): pair for pair in state["_known"]})
+            self.define(variable, Affine(matrix, np.zeros(variable.size), variable.shape))
 
     def values(self, x: Array) -> dict[int, Array]:
         """Each variable's value, by id."""
@@ -194,51 +236,23 @@ class Space:
                 ]
         return x
 
-    def affine(self, expression: Any) -> Affine:
-        """The map of an affine expression."""
-        if id(expression) not in self._known:
-            self._known[id(expression)] = self._build(expression), expression
-        return self._known[id(expression)][0]
-
-    def _build(self, e: Any) -> Affine:
-        if e.is_constant():
-            offset = dense(e.value).ravel() if e.size else np.zeros(0)
-            return Affine(sp.csr_array((e.size, self.size)), offset, e.shape)
-        if e.is_zero():  # such as 0 times a norm, which cvxpy calls affine
-            return Affine(sp.csr_array((e.size, self.size)), np.zeros(e.size), e.shape)
-        if type(e) in _PARTS:
-            inner = self.affine(e.args[0])
-            return Affine(_PARTS[type(e)](inner.matrix), _PARTS[type(e)](inner.offset), e.shape)
-        if isinstance(e, cp.atoms.elementwise.power.Power) and e.p_used == 1:
-            return self.affine(e.args[0])
-        if not isinstance(e, cp.atoms.affine.affine_atom.AffAtom):
-            raise ValueError(f"lrmodel cannot read {describe(e)} as an affine expression")
-        pieces, offsets = [], []
-        for k, arg in enumerate(e.args):
-            if arg.is_constant():
-                offsets.append(arg.value)
-                continue
-            inner, J = self.affine(arg), jacobian(e, k)
-            pieces.append(inner.matrix if J is None else J @ inner.matrix)
-            offsets.append(inner.offset.reshape(arg.shape))
-        while len(pieces) > 1:  # in pairs, so that a sum of many terms does not take quadratic time
-            pieces = [sum(pieces[k + 1 : k + 2], pieces[k]) for k in range(0, len(pieces), 2)]
-        with np.errstate(all="ignore"):
-            return Affine(pieces[0].tocsr(), dense(e.numeric(offsets)).ravel(), e.shape)
-
 
 def _image(variable: Any) -> Any:
     """The variable's entries as a sparse matrix times its own real coordinates."""
+    limits.spend(4 + variable.size / limits.ENTRIES_PER_STEP)
     has = variable.attributes
     if has["boolean"] or has["integer"]:
         raise ValueError(f"{variable} is an integer variable, which lrmodel does not support")
+    mirrored = [name for name in ("symmetric", "PSD", "NSD", "hermitian") if has[name]]
+    if (has["imag"] and mirrored) or (has["complex"] and has["symmetric"]):
+        raise ValueError(
+            f"{variable} is both {'imag' if has['imag'] else 'complex'} and {mirrored[0]}, and cvxpy ignores the "
+            "second; declare it hermitian, or state its symmetry as a constraint"
+        )
     sources, signs = np.arange(variable.size), None
-    if has["diag"] or variable.sparse_idx is not None:
-        free = np.eye(variable.shape[0], dtype=bool) if has["diag"] else np.zeros(variable.shape, bool)
-        if not has["diag"]:
-            free[variable.sparse_idx] = True
+    if (free := internals.free_entries(variable)) is not None:
         sources = np.where(free.ravel(), np.cumsum(free) - 1, -1)
-    elif variable.ndim >= 2 and any(has[name] for name in ("symmetric", "PSD", "NSD", "hermitian")):
+    elif mirrored:
         places = sources.reshape(variable.shape)
         mirror = np.swapaxes(places, -1, -2).ravel()
         signs, first = np.sign(mirror - sources), np.minimum(sources, mirror)

@@ -4,9 +4,11 @@ from typing import Any, NoReturn
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.constraints import Inequality
 
 from lrmodel.forms.checks import whole_number
 from lrmodel.language.describing import describe
+from lrmodel.language.internals import Atom
 
 WRONG_WAY = (
     "only an upper limit on a rank can be imposed: matrices of higher rank lie arbitrarily close to every "
@@ -14,7 +16,7 @@ WRONG_WAY = (
 )
 
 
-class _OfMatrix(cp.atoms.atom.Atom):
+class _OfMatrix(Atom):
     """A number that depends on an affine matrix expression, and is neither convex nor concave in it.
 
     So cvxpy's own `solve` refuses a problem that holds one, and never drops it.
@@ -89,4 +91,11 @@ class rank(_OfMatrix):
         raise ValueError(WRONG_WAY)
 
     __eq__ = __gt__ = __ge__
-    __hash__ = cp.atoms.atom.Atom.__hash__
+    __hash__ = Atom.__hash__
+
+
+def is_rank_limit(constraint: Any) -> bool:
+    """Whether a constraint is `rank(expr) <= r`."""
+    return (
+        isinstance(constraint, Inequality) and isinstance(constraint.args[0], rank) and constraint.args[1].is_constant()
+    )

@@ -6,59 +6,71 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-_INFIX = {"AddExpression": "+", "multiply": "*", "MulExpression": "@", "DivExpression": "/"}
+from lrmodel.language import internals
+from lrmodel.language.internals import kind
+from lrmodel.language.trees import fold
+
+_INFIX = {"add": "+", "multiply": "*", "matmul": "@", "divide": "/"}
 _RELATIONS = {
     "Equality": "{} == {}",
     "Inequality": "{} <= {}",
     "Zero": "{} == 0",
     "NonNeg": "{} >= 0",
+    "NonPos": "{} <= 0",
     "PSD": "{} >> 0",
+    "Minimize": "minimize {}",
+    "Maximize": "maximize {}",
 }
-_RELATIONS |= {"Minimize": "minimize {}", "Maximize": "maximize {}"}
-_POSTFIX = {"transpose": "{}.T", "special_index": "{}[…]", "NegExpression": "-{}"}
-_NAMES = {"Sum": "sum", "Trace": "trace", "HuberAtom": "huber", "diag_mat": "diag", "diag_vec": "diag"}
+_AFFIXES = {"transpose": "{}.T", "pick": "{}[…]", "negate": "-{}"}
 _SHOWN = 6  # entries of an array that is written out
 
 
 def describe(expression: Any) -> str:
     """The text of an expression, objective or constraint, on one line and of a length that suits a message."""
-    text = " ".join(_text(expression).split())
+    if kind(expression) == "partial_optimize":  # its argument is a whole problem
+        return "partial_optimize(…)"
+    return fold(expression, lambda node, args: _shortened(" ".join(_text(node, args).split())))
+
+
+def _shortened(text: str) -> str:
     return text if len(text) <= 200 else f"{text[:150]} … {text[-40:]}"
 
 
-def _text(node: Any) -> str:
-    kind, args = type(node).__name__.removesuffix("Approx"), node.args
+def _text(node: Any, args: list[str]) -> str:
+    """The text of one node, given that of its arguments."""
+    name = kind(node)
     if isinstance(node, cp.Constant):
         return _constant(node.value)
     if not args:
         return str(node)
-    if kind in ("Promote", "broadcast_to") or kind.endswith("_wrap"):
-        return _text(args[0])
-    if kind in _RELATIONS:
-        return _RELATIONS[kind].format(*map(_text, args))
-    if kind == "AddExpression":
-        return " + ".join(map(_text, args)).replace("+ -", "- ")
-    if kind in _INFIX:
-        return f" {_INFIX[kind]} ".join(map(_operand, args))
-    if kind in _POSTFIX:
-        return _POSTFIX[kind].format(_operand(args[0]))
-    if kind == "index":
-        return f"{_operand(args[0])}[{', '.join(map(_slice, node.key, args[0].shape))}]"
-    if kind == "Power":
-        return f"{_operand(args[0])} ** {_text(node.p)}"
-    if kind == "Pnorm":
-        if node.p == 2 and isinstance(args[0], cp.reshape) and args[0].args[0].ndim == 2 > args[0].ndim:
-            return f"norm({_text(args[0].args[0])}, 'fro')"
-        kind, args = "norm", [*args, cp.Constant(float(node.p))]
-    if kind == "quad_over_lin" and isinstance(args[1], cp.Constant) and args[1].value == 1:
-        kind, args = "sum_squares", args[:1]
-    name = repr(node.function) if kind == "spectral" else _NAMES.get(kind, kind)
+    operands = [f"({text})" if kind(arg) in _INFIX else text for arg, text in zip(node.args, args, strict=True)]
+    if name in ("broadcast_to", "wrap"):
+        return args[0]
+    if name in _RELATIONS:
+        return _RELATIONS[name].format(*args)
+    if name == "add":
+        return " + ".join(args).replace("+ -", "- ")
+    if name in _INFIX:
+        return f" {_INFIX[name]} ".join(operands)
+    if name in _AFFIXES:
+        return _AFFIXES[name].format(operands[0])
+    if name == "index":
+        return f"{operands[0]}[{', '.join(map(_slice, node.key, node.args[0].shape))}]"
+    if name == "power":
+        return f"{operands[0]} ** {describe(node.p)}"
+    if name == "perspective":
+        return f"perspective({describe(internals.perspective_parts(node)[0])}, {args[0]})"
+    if name == "pnorm":
+        flat = node.args[0]
+        if node.p == 2 and kind(flat) == "reshape" and flat.args[0].ndim == 2 > flat.ndim:
+            return f"norm({args[0].removeprefix('reshape(').removesuffix(')')}, 'fro')"
+        name, args = "norm", [*args, f"{float(node.p):g}"]
+    if name == "quad_over_lin" and args[1] == "1":
+        name, args = "sum_squares", args[:1]
+    if name == "spectral":
+        name = repr(node.function)
     axis = [] if getattr(node, "axis", None) is None else [f"axis={node.axis}"]
-    return f"{name}({', '.join([*map(_text, args), *axis])})"
-
-
-def _operand(node: Any) -> str:
-    return f"({_text(node)})" if type(node).__name__ in _INFIX else _text(node)
+    return f"{name}({', '.join([*args, *axis])})"
 
 
 def _slice(key: slice, length: int) -> str:

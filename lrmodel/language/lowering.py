@@ -16,7 +16,7 @@ from lrmodel.forms.program.rank import Rank
 from lrmodel.forms.program.scaling import Units, in_units
 from lrmodel.forms.tolerance import Objective
 from lrmodel.language import remainder
-from lrmodel.language.affine import Affine, selection
+from lrmodel.language.affine import Affine
 from lrmodel.language.feasibility import Judge
 from lrmodel.language.reading import Condition, Reading
 from lrmodel.linalg.arrays import Array
@@ -97,8 +97,6 @@ def lower(reading: Reading) -> Lowered:
         ]
         c = reduced.c + np.pad(c, (0, len(reduced.c) - len(c)))
         pieces += own
-        for of, norm, column in reduced.epigraphs:
-            pieces.append(_epigraph(Affine(selection(np.array([column]), len(c)), np.zeros(1), ()), of, norm))
         groups, offset, rest = groups + reduced.groups, reduced.offset, (reduced, own)
 
     pieces.sort(key=lambda piece: _repeating(piece.block))

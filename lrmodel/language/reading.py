@@ -1,6 +1,5 @@
 """Read a cvxpy problem into affine maps, norms and rank limits."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -8,20 +7,27 @@ from typing import Any, Literal
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
-from cvxpy.constraints import PSD, SOC, Equality, ExpCone, Inequality, NonNeg, PowCone3D, PowConeND, Zero
+from cvxpy.constraints import PSD, SOC, Equality, ExpCone, Inequality, PowCone3D, PowConeND, Zero
 
 from lrmodel.forms.base import TooLargeError
 from lrmodel.forms.checks import whole_number
 from lrmodel.forms.program.blocks import Norm
 from lrmodel.forms.tolerance import Objective
+from lrmodel.language import agreement
 from lrmodel.language.affine import Affine, Space
-from lrmodel.language.atoms import WRONG_WAY, rank, spectral
+from lrmodel.language.atoms import is_rank_limit, spectral
 from lrmodel.language.describing import describe
+from lrmodel.language.rewriting import Rewriter, convex_domains
 from lrmodel.language.sums import Squares, Sum
+from lrmodel.language.trees import curved_atoms, domains, nodes
+from lrmodel.linalg import limits
 from lrmodel.linalg.arrays import dense
 from lrmodel.linalg.layouts import Length
 
+__all__ = ["CONES", "Condition", "Reading", "is_rank_limit", "nodes", "read", "stacked"]
+
 MOST_ENTRIES = 50_000_000  # of all variables together
+_BYTES_PER_ENTRY = 200  # of a variable, in the leanest solve
 CONES = (SOC, ExpCone, PowCone3D, PowConeND)
 
 
@@ -38,6 +44,8 @@ class Condition:
         The cvxpy constraint, as it was when the problem was read.
     factor
         For a norm: the source's left side minus its right grows by this much with the norm.
+    terms
+        For a norm: the sum, at most 0, that it was found in.
     """
 
     kind: Literal["zero", "nonnegative", "semidefinite", "rank", "norm"]
@@ -46,6 +54,7 @@ class Condition:
     limit: Any = None
     norm: Norm | None = None
     factor: float = 1.0
+    terms: Sum | None = None
 
 
 @dataclass(eq=False)
@@ -59,7 +68,9 @@ class Reading:
     root
         Whether the objective was one Euclidean norm. `objective` then holds its square.
     constraints
-        All of them, with the variables' own, and with Parameters replaced by their values.
+        The user's, then the variables' own and any that an atom needs, as the `Rewriter` gives them.
+    expression
+        The objective as the `Rewriter` gives it, without `sign`.
     conditions, rest
         Those constraints taken apart, and those that are left to cvxpy's own reduction to cones.
     """
@@ -70,15 +81,14 @@ class Reading:
     objective: Sum
     root: bool
     constraints: list[Any]
+    expression: Any
     conditions: list[Condition] = field(default_factory=list)
     rest: list[Any] = field(default_factory=list)
 
     @cached_property
     def domain(self) -> list[Any]:
         """The constraints under which the atoms that were left to cvxpy mean what they say."""
-        parts = [*self.objective.rest, *(arg for constraint in self.rest for arg in constraint.args)]
-        atoms = (node for part in parts for node in nodes(part) if node.args and not node.is_constant())
-        return [c for atom in atoms for c in atom._domain() if c.variables()]
+        return domains([*self.objective.rest, *(arg for constraint in self.rest for arg in constraint.args)])
 
     def user_objective(self, unit: float = 1.0, added: float = 0.0) -> Objective:
         """The user's objective, for a form whose value v stands for unit·v + added in `objective` less its constant."""
@@ -89,106 +99,41 @@ class Reading:
         return [condition for condition in self.conditions if condition.kind == kind]
 
 
-def nodes(root: Any) -> Iterator[Any]:
-    """Every expression in a tree, once."""
-    seen, stack = set(), [root]
-    while stack:
-        node = stack.pop()
-        if id(node) not in seen:
-            seen.add(id(node))
-            yield node
-            stack.extend(node.args)
-
-
-def substitute(root: Any, replacement: Callable[[Any], Any], done: dict[int, Any] | None = None) -> Any:
-    """A tree with each node replaced for which `replacement` does not give None. Constraints keep their ids."""
-    done = {} if done is None else done
-    if id(root) not in done:
-        new = replacement(root)
-        if new is None:
-            args = [substitute(arg, replacement, done) for arg in root.args]
-            new = root if all(a is b for a, b in zip(args, root.args, strict=True)) else root.copy(args)
-        done[id(root)] = new, root
-    return done[id(root)][0]
-
-
-def is_rank_limit(constraint: Any) -> bool:
-    """Whether a constraint is `rank(expr) <= r`."""
-    return (
-        isinstance(constraint, Inequality) and isinstance(constraint.args[0], rank) and constraint.args[1].is_constant()
-    )
-
-
 def read(problem: Any) -> Reading:
-    """Take a problem apart, or say which of its expressions lrmodel cannot take."""
+    """Take a problem apart, or say which of its expressions lrmodel cannot take or reads otherwise than cvxpy."""
     variables = problem.variables()
     if not variables:
         raise ValueError("the problem has no variables")
     if (entries := sum(variable.size for variable in variables)) > MOST_ENTRIES:
         raise TooLargeError(f"the problem's variables have {entries:,} entries, and the limit is {MOST_ENTRIES:,}")
-    given = [problem.objective, *problem.constraints, *(c for variable in variables for c in variable.domain)]
-    for item in given:
-        _check(item)
-    frozen: dict[int, Any] = {}
-    objective, *constraints = (substitute(item, _frozen, frozen) for item in given)
-    space, sign = Space(variables), -1.0 if isinstance(objective, cp.Maximize) else 1.0
+    if not limits.fits(entries * _BYTES_PER_ENTRY):
+        raise limits.too_large(f"variables with {entries:,} entries", entries * _BYTES_PER_ENTRY)
+    rewriter = Rewriter()
+    own = [constraint for variable in variables for constraint in variable.domain]
+    objective, *constraints = rewriter([problem.objective, *problem.constraints, *own])
+    constraints += rewriter.added
+    added = {variable.id: variable for constraint in rewriter.added for variable in constraint.variables()}
+    space = Space(({variable.id: variable for variable in variables} | added).values())
+
+    sign = -1.0 if isinstance(objective, cp.Maximize) else 1.0
     total = Sum.of(objective.expr, space, sign)
     for term in total.rest:
-        if any(isinstance(node, spectral) for node in nodes(term)):
+        if any(isinstance(atom, spectral) for atom in curved_atoms([term])):
             raise ValueError(f"a function of the singular values must be a term of its own, unlike in {describe(term)}")
+    constraints += convex_domains(total.dropped)
     root = _only_norm(total) and not total.linear.any() and isinstance(total.norms[0].norm.layout, Length)
     if root:
         of, _, weight = total.norms.pop()
         total.add_squares(of, np.full(1, weight**2))
         total.other_atoms.clear()
-    reading = Reading(problem, space, sign, total, root, constraints)
+    reading = Reading(problem, space, sign, total, root, constraints, objective.expr)
     for constraint in constraints:
+        limits.spend()
         if constraint.size:
             condition = _condition(constraint, space)
             (reading.rest if condition is None else reading.conditions).append(condition or constraint)
+    agreement.confirm_reading(reading)
     return reading
-
-
-def _frozen(node: Any) -> Any:
-    if not isinstance(node, cp.Parameter):
-        return None
-    value = node.value if node.sparse_idx is None else node.value_sparse
-    constant = cp.Constant(value.copy() if sp.issparse(value) else np.array(value))
-    return cp.psd_wrap(constant) if node.attributes["PSD"] else constant
-
-
-def _check(item: Any) -> None:
-    limit = is_rank_limit(item)
-    for node in nodes(item):
-        if isinstance(node, rank) and not (limit and node is item.args[0]):
-            if any(arg is node for arg in item.args) and isinstance(item, Inequality | Equality):
-                wrong_way = isinstance(item, Equality) or node is item.args[1]
-                raise ValueError(f"{describe(item)}: " + (WRONG_WAY if wrong_way else "the limit must be a number"))
-            instead = ". Solve for each r in turn, or use normNuc" * isinstance(item, cp.Minimize | cp.Maximize)
-            raise ValueError(f"rank can only be used as rank(expr) <= r, and not as in {describe(item)}{instead}")
-        if isinstance(node, cp.Parameter | cp.Constant):
-            value = node.value if getattr(node, "sparse_idx", None) is None else node.value_sparse
-            if value is None:
-                raise ValueError(f"the Parameter {node} has no value")
-            numbers = value.tocoo().data if sp.issparse(value) else value
-            if np.isnan(numbers).any() or (not isinstance(item, Inequality) and np.isinf(numbers).any()):
-                raise ValueError(f"{describe(item)} holds NaN or infinity; select the entries that have data instead")
-        elif "perspective" in type(node).__name__.lower() or (  # its value cannot be had without setting its variables
-            isinstance(node, cp.Expression) and not isinstance(node, cp.Variable | cp.atoms.atom.Atom)
-        ):
-            raise ValueError(f"lrmodel does not support {type(node).__name__}, in {describe(item)}")
-    if not isinstance(item, (cp.Minimize, cp.Maximize, Equality, Inequality, Zero, NonNeg, PSD, *CONES)):
-        raise ValueError(f"lrmodel does not support the constraint {describe(item)}")
-    if isinstance(item, cp.Minimize | cp.Maximize):  # such a term may stand wherever a convex one may
-        item = substitute(item, lambda node: cp.normNuc(node.args[0]) if isinstance(node, spectral) else None)
-    if not limit and not item.is_dcp():
-        culprit = [
-            n
-            for n in nodes(item)
-            if isinstance(n, cp.Expression) and not n.is_dcp() and all(a.is_dcp() for a in n.args)
-        ]
-        cause = f", because {describe(culprit[0])} is neither convex nor concave" if culprit else ""
-        raise ValueError(f"{describe(item)} does not follow the DCP rules{cause}")
 
 
 def _only_norm(total: Sum) -> bool:
@@ -197,7 +142,7 @@ def _only_norm(total: Sum) -> bool:
 
 def _condition(constraint: Any, space: Space) -> Condition | None:
     if is_rank_limit(constraint):
-        limit = whole_number(f"the limit in {describe(constraint)}", dense(constraint.args[1].value).item())
+        limit = whole_number(f"the limit in {describe(constraint)}", dense(space.constant(constraint.args[1])).item())
         return Condition("rank", space.affine(constraint.args[0].args[0]), constraint, limit)
     if isinstance(constraint, CONES):
         return None
@@ -214,15 +159,17 @@ def _condition(constraint: Any, space: Space) -> Condition | None:
     if expression.size > 1:
         return None
     total = Sum.of(expression, space, -sign)
+    if convex_domains(total.dropped):
+        return None
     if _only_norm(total) and total.norms[0].norm.layout.size > 1:  # |t| ≤ r is better as two inequalities
         of, norm, weight = total.norms[0]
         radius = -total.constant / weight
         if total.linear.any() or radius < 0:
             radius = Affine(sp.csr_array(-total.linear[None] / weight), np.array([radius]), ())  # type: ignore[assignment]
-        return Condition("norm", of, constraint, radius, norm, weight)
+        return Condition("norm", of, constraint, radius, norm, weight, total)
     if total.squares and not (total.norms or total.rest or total.linear.any()) and total.constant <= 0:
         of, radius = stacked(total.squares), (-total.constant) ** 0.5
-        return Condition("norm", of, constraint, radius, Norm(Length(of.shape, of.is_complex)), 2 * radius or 1)
+        return Condition("norm", of, constraint, radius, Norm(Length(of.shape, of.is_complex)), 2 * radius or 1, total)
     return None
 
 

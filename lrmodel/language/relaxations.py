@@ -7,20 +7,23 @@ import numpy as np
 import scipy.sparse as sp
 
 from lrmodel.forms.program import Program
+from lrmodel.language import perspectives
 from lrmodel.language.lowering import lower
 from lrmodel.language.reading import Reading, is_rank_limit
+from lrmodel.language.trees import substitute
 from lrmodel.linalg.arrays import EPS
 
 
 def _with(reading: Reading, objective: Any, constraints: list[Any], frozen: bool = False) -> cp.Problem:
     """The problem without its rank limits, with these constraints and with `objective` to minimise."""
-    given = reading.problem.constraints
-    kept = [
-        constraint
-        for constraint in (reading.constraints[: len(given)] if frozen else given)
-        if not is_rank_limit(constraint)
-    ]
+    given = [substitute(c, _in_cvxpy) for c in reading.constraints] if frozen else reading.problem.constraints
+    kept = [constraint for constraint in given if not is_rank_limit(constraint)]
     return cp.Problem(cp.Minimize(objective) if reading.sign > 0 else cp.Maximize(-objective), kept + constraints)
+
+
+def _in_cvxpy(node: Any) -> Any:
+    """cvxpy's own atom for one of the `Rewriter`'s."""
+    return cp.perspective(node.f, node.args[0]) if isinstance(node, perspectives.perspective) else None
 
 
 def drop(reading: Reading) -> cp.Problem:
@@ -50,7 +53,8 @@ def perspective(reading: Reading) -> cp.Problem:
             square, hull = _hull(condition.source.args[0].args[0] / units.rows[rows.start], block.limit)
             quadratic += block.mu * square
             constraints += hull
-    others = sum(cp.sum(cp.multiply(weights.reshape(atom.shape), atom)) for weights, atom in total.other_atoms)
+    terms = (cp.sum(cp.multiply(weights.reshape(atom.shape), atom)) for weights, atom in total.other_atoms)
+    others = sum(substitute(term, _in_cvxpy) for term in terms)
     linear = total.linear @ x + (0 if reading.root else total.constant)
     return _with(reading, 0.5 * units.objective * quadratic + others + linear, constraints, frozen=True)
 

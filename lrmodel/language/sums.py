@@ -6,19 +6,22 @@ from typing import Any, NamedTuple
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
-from cvxpy.atoms.affine.affine_atom import AffAtom
-from cvxpy.atoms.elementwise.power import Power
-from cvxpy.atoms.pnorm import Pnorm
-from cvxpy.atoms.quad_form import QuadForm
 
 from lrmodel.forms.program.blocks import Norm
 from lrmodel.forms.program.spectral import Spectral
-from lrmodel.language.affine import Affine, Space, jacobian
+from lrmodel.language.affine import BYTES_TO_SOLVE, Affine, Space
 from lrmodel.language.atoms import spectral
+from lrmodel.language.describing import describe
+from lrmodel.language.internals import AffAtom, exponents, kind
+from lrmodel.language.jacobians import pulled_back, require_memory
+from lrmodel.language.samples import AGREEMENT
+from lrmodel.language.trees import apply, bottom_up
+from lrmodel.linalg import limits, sparse_rows
 from lrmodel.linalg.arrays import EPS, Array, adjoint, dense
 from lrmodel.linalg.layouts import Layout, Length, Singular
 
 SPECTRAL = (cp.normNuc, cp.sigma_max)
+_PARTS = ("real", "imag", "conj")
 
 
 class Squares(NamedTuple):
@@ -36,6 +39,15 @@ class Normed(NamedTuple):
     weight: float
 
 
+class Recognised(NamedTuple):
+    """⟨weights, atom⟩, and the terms that stand for it."""
+
+    weights: Array
+    atom: Any
+    squares: list[Squares]
+    norms: list[Normed]
+
+
 @dataclass(eq=False)
 class Sum:
     """constant + ⟨linear, x⟩ + squares + norms + surrogates + rest.
@@ -46,6 +58,10 @@ class Sum:
         Convex cvxpy expressions that are left to cvxpy's own reduction to cones.
     atoms, other_atoms
         Every part that is not affine, as the user wrote it, with its weights; and those that are not squares.
+    dropped
+        The parts whose weight is 0.
+    maps, recognised
+        What the squares and norms were made from: their arguments with the maps, and their atoms.
     """
 
     space: Space
@@ -57,60 +73,78 @@ class Sum:
     rest: list[Any] = field(default_factory=list)
     atoms: list[tuple[Array, Any]] = field(default_factory=list)
     other_atoms: list[tuple[Array, Any]] = field(default_factory=list)
+    dropped: list[Any] = field(default_factory=list)
+    maps: list[tuple[Any, Affine]] = field(default_factory=list)
+    recognised: list[Recognised] = field(default_factory=list)
 
     @classmethod
     def of(cls, expression: Any, space: Space, sign: float = 1.0) -> "Sum":
         """Take `sign` times a scalar expression apart. It must be convex."""
         total = cls(space, np.zeros(space.size))
-        total._add(expression, np.full(1, sign))
+        weights = {id(expression): np.full(1, sign)}
+        # From the top down, so that a shared expression has all its weight before its turn comes.
+        for node in reversed(list(bottom_up(expression, _is_term, backwards=True))):
+            if (own := weights.pop(id(node), None)) is None:
+                continue
+            if not own.any():
+                total.dropped.append(node)
+            elif node.is_affine():
+                total._add_affine(node, own)
+            elif _is_term(node):
+                total._add_atom(node, own)
+            else:
+                for arg, more in total._through(node, own):
+                    weights[id(arg)] = weights.get(id(arg), 0) + more
         return total
 
-    def _add(self, e: Any, weights: Array) -> None:
-        """Add ⟨weights, e⟩."""
-        if not weights.any():
-            return
-        if e.is_affine():
-            affine = self.space.affine(e)
-            self.linear += (weights @ affine.matrix).real
-            self.constant += float((weights @ affine.offset).real)
-        elif (
-            isinstance(e, AffAtom)
-            and not any(arg.is_complex() for arg in e.args)
-            and type(e) not in (cp.real, cp.imag, cp.conj)
-        ):
-            at_zero = [arg.value if arg.is_constant() else np.zeros(arg.shape) for arg in e.args]
-            self.constant += float(weights @ dense(e.numeric(at_zero)).ravel())
-            for k, arg in enumerate(e.args):
-                if not arg.is_constant():
-                    J = jacobian(e, k)
-                    self._add(arg, weights if J is None else weights @ J)
-        else:
-            self.atoms.append((weights, e))
-            squares = len(self.squares)
-            if not self._recognise(e, weights):
-                self.rest.append(cp.sum(cp.multiply(weights.reshape(e.shape), e)))
-            if len(self.squares) == squares:
-                self.other_atoms.append((weights, e))
+    def _map(self, expression: Any) -> Affine:
+        self.maps.append((expression, self.space.affine(expression)))
+        return self.maps[-1][1]
+
+    def _add_affine(self, e: Any, weights: Array) -> None:
+        affine = self.space.affine(e)
+        matrix = affine.matrix
+        np.add.at(self.linear, matrix.indices, np.repeat(weights, np.diff(matrix.indptr)) * matrix.data.real)
+        self.constant += float(weights @ affine.offset.real)
+
+    def _through(self, e: Any, weights: Array) -> list[tuple[Any, Array]]:
+        """Add the constant of ⟨weights, e⟩ for an affine atom e, and give each other argument with its weights."""
+        at_zero = [self.space.constant(arg) if arg.is_constant() else np.zeros(arg.shape) for arg in e.args]
+        self.constant += float(weights @ apply(e, at_zero).ravel())
+        return pulled_back(e, weights, at_zero)
+
+    def _add_atom(self, e: Any, weights: Array) -> None:
+        self.atoms.append((weights, e))
+        squares, norms = len(self.squares), len(self.norms)
+        if not self._recognise(e, weights):
+            self.rest.append(cp.sum(cp.multiply(weights.reshape(e.shape), e)))
+        elif not isinstance(e, spectral):
+            self.recognised.append(Recognised(weights, e, self.squares[squares:], self.norms[norms:]))
+        if len(self.squares) == squares:
+            self.other_atoms.append((weights, e))
 
     def _recognise(self, e: Any, weights: Array) -> bool:
         """Add ⟨weights, e⟩ if the atom e is a square, a surrogate or a norm, and say whether it was."""
         arg = e.args[0]
         inner = arg.args[0] if isinstance(arg, cp.abs) else arg  # |·| makes no difference under a norm or a square
-        if isinstance(e, Power) and e.p_used == 2:
+        if kind(e) == "power" and exponents(e)[0] == 2:
             if _is_euclidean(arg):
                 inner = arg.args[0]
-            return inner.is_affine() and self.add_squares(self.space.affine(inner), weights)
+            return inner.is_affine() and self.add_squares(self._map(inner), weights)
         if isinstance(e, spectral):
-            of = self.space.affine(arg)
+            of = self._map(arg)
             self.surrogates.append((of, Spectral(Singular(of.shape, of.is_complex), e.function, float(weights[0]))))
             return True
         if not inner.is_affine() or not (e.size == 1 or isinstance(e, cp.abs)):
             return False
-        of = self.space.affine(inner)
-        if isinstance(e, cp.quad_over_lin) and e.args[1].is_constant() and e.args[1].value > 0:
-            return self.add_squares(of, weights / e.args[1].value)
-        if isinstance(e, QuadForm) and inner is arg:
-            return self.add_squares(*_as_squares(of, float(weights[0]) * dense(e.args[1].value)))
+        of = self._map(inner)
+        if isinstance(e, cp.quad_over_lin) and e.args[1].is_constant():
+            divisor = dense(self.space.constant(e.args[1])).item()
+            return divisor > 0 and self.add_squares(of, weights / divisor)
+        if kind(e) == "quad_form" and inner is arg:
+            root, factors = square_root(e, float(weights[0]) * self.space.constant(e.args[1]))
+            image = Affine(sparse_rows.product(root, of.matrix), root @ of.offset, factors.shape)
+            return self.add_squares(image, factors)
         if (normed := _as_norm(e, of, weights, of_moduli=inner is not arg)) is None:
             return False
         if normed.of.offset.size:
@@ -126,13 +160,27 @@ class Sum:
         return True
 
 
-def _as_squares(of: Affine, P: Array) -> Squares:
-    """The quadratic form of a positive semidefinite P, along its eigenvectors."""
-    sizes = np.sqrt(np.where(P.diagonal().real > 0, P.diagonal().real, 1))  # so that small is not rounding
-    values, vectors = np.linalg.eigh(P / np.outer(sizes, sizes))
-    root = adjoint(vectors[:, values > len(values) * EPS * values[-1]]) * sizes
-    image = Affine(sp.csr_array(root) @ of.matrix, root @ of.offset, root.shape[:1])
-    return Squares(image, values[len(values) - len(root) :])
+def _is_term(e: Any) -> bool:
+    """Whether weights stop here, rather than pass through an affine atom to its arguments."""
+    return e.is_affine() or not isinstance(e, AffAtom) or any(arg.is_complex() for arg in e.args) or kind(e) in _PARTS
+
+
+def square_root(quad_form: Any, P: Any) -> tuple[Any, Array]:
+    """A sparse R and positive w with P = Rᴴ·diag(w)·R, for the semidefinite matrix P of this atom."""
+    diagonal = P.diagonal().real
+    sizes = np.sqrt(np.where(diagonal != 0, np.abs(diagonal), np.abs(diagonal).max() or 1))  # small is not rounding
+    if (P.count_nonzero() if sp.issparse(P) else np.count_nonzero(P)) == np.count_nonzero(diagonal):
+        values, vectors = np.sign(diagonal), sp.eye_array(len(diagonal), format="csc")
+    else:
+        require_memory(quad_form, len(diagonal) ** 2, BYTES_TO_SOLVE)
+        limits.spend(len(diagonal) ** 3 / limits.FLOPS_PER_STEP)
+        P = dense(P) / np.outer(sizes, sizes)
+        values, vectors = np.linalg.eigh((P + adjoint(P)) / 2)
+    # cvxpy's own test has an absolute tolerance, which any matrix in small enough units passes.
+    if values.min() < -AGREEMENT * values.max():
+        raise ValueError(f"the matrix in {describe(quad_form)} is not semidefinite, so the term is not convex")
+    keep = np.flatnonzero(values > len(values) * EPS * values.max())
+    return sp.csr_array(vectors[:, keep].conj().T * sizes), values[keep]
 
 
 def _as_norm(e: Any, of: Affine, weights: Array, of_moduli: bool) -> Normed | None:
@@ -153,7 +201,7 @@ def _as_norm(e: Any, of: Affine, weights: Array, of_moduli: bool) -> Normed | No
 
 
 def _is_euclidean(e: Any) -> bool:
-    return isinstance(e, Pnorm) and e.p == 2 and e.size == 1
+    return kind(e) == "pnorm" and e.p == 2 and e.size == 1
 
 
 def _occupied(of: Affine) -> Affine:

@@ -64,7 +64,6 @@ X, x = cp.Variable((2, 2), name="X"), cp.Variable(2, name="x")
         (lambda: (cp.sum(cp.Variable(2, boolean=True, name="b")), []), "b is an integer"),
         (lambda: (cp.sum_squares(x - cp.Parameter(2, name="p")), []), "p has no value"),
         (lambda: (cp.sum_squares(x - np.array([1, np.nan])), []), "NaN"),
-        (lambda: (cp.perspective(cp.sum_squares(x), cp.Variable(nonneg=True)), []), "not support.*erspective"),
         (lambda: (0, []), "no variables"),
         (lambda: (cp.sum(cp.Variable((10**5, 10**5))), []), "limit is"),
     ],

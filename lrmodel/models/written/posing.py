@@ -7,11 +7,11 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
-from cvxpy.reductions.solution import Solution
 
 from lrmodel.driver.status import Status
 from lrmodel.forms import containers
 from lrmodel.forms.program import Point
+from lrmodel.language import agreement, internals
 from lrmodel.language.lowering import lower
 from lrmodel.language.reading import Reading, read
 from lrmodel.linalg.arrays import Array, dense
@@ -56,7 +56,7 @@ def pose(problem: Any, present: Presentation, start: Any, tuned: bool) -> Posed:
 
 
 def start_values(reading: Reading, main: Any, start: Any) -> dict[int, Array] | None:
-    variables = reading.space.variables
+    variables = reading.problem.variables()
     if isinstance(start, Result):
         try:
             start = {variable: start[variable] for variable in variables}
@@ -88,11 +88,28 @@ def publish(problem: Any, result: Result) -> None:
     """Fill in values and duals as cvxpy would. It has no status for `feasible`, so that becomes "user_limit"."""
     values = {variable.id: result[variable] for variable in problem.variables()}
     duals = getattr(result.answer, "multipliers", {})
-    for constraint in problem.constraints:
-        for dual in constraint.dual_variables:
-            dual.save_value(None)
     status = _CVXPY_STATUS.get(result.status, cp.USER_LIMIT)
-    if status == cp.USER_LIMIT and any(value is None for value in values.values()):
-        values = dict.fromkeys(values)
+    value: float | None = result.value
+    if any(each is None for each in values.values()):
+        values, value = dict.fromkeys(values), None if status == cp.USER_LIMIT else value
+    elif (reading := _reading_of(result)) is not None:
+        value = _confirmed_value(reading, result)
+    internals.store_solution(problem, status, value, values, duals)
+
+
+def _reading_of(result: Result) -> Reading | None:
+    return (
+        result.answer.lowered.reading if isinstance(result.answer, Solved) else getattr(result.answer, "reading", None)
+    )
+
+
+def _confirmed_value(reading: Reading, result: Result) -> float:
+    """cvxpy's objective at the returned point. Refuses the problem if the form that was solved differs there."""
+    sample = agreement.confirm_point(reading, {variable.id: result[variable] for variable in reading.space.variables})
+    # The general form's value is already that of the user's expressions.
+    if not isinstance(result.answer, Solved) and result.status in (Status.OPTIMAL, Status.FEASIBLE):
+        # A value may include a charge for meeting the constraints, which is within a closed gap.
+        charge = abs(result.value - result.bound) if result.status is Status.OPTIMAL else 0.0
+        agreement.confirm_value(reading, sample, result.value, charge)
     with np.errstate(all="ignore"):
-        problem.unpack(Solution(status, result.value, values, duals, {}))
+        return sample.value(reading.expression).real.item()

@@ -11,9 +11,9 @@ import numpy as np
 
 from lrmodel.certificates.base import Evidence, Lower, Upper
 from lrmodel.forms.base import Candidate
-from lrmodel.forms.program import Multipliers, Point, Program
+from lrmodel.forms.program import Program
+from lrmodel.forms.program.general import DualPoint, General, Point
 from lrmodel.forms.rounding import ROUNDING, Enclosure
-from lrmodel.forms.tolerance import FEASIBILITY
 from lrmodel.linalg.arrays import EPS, Array
 
 _REACH = 10  # a gradient at the level of rounding is charged over this many times the size of x
@@ -21,59 +21,65 @@ _RAY_ERROR = 1e-12  # of a row's terms: how closely a ray must meet it
 _RAY_SLOPE = 1e-6  # of its terms: how clearly a ray must fall or rise
 
 
-def origin(form: Program) -> Candidate:
-    """Nothing is known."""
-    return Candidate(None, None, steps=0)
+def origin(form: General) -> Candidate:
+    """No point is known, and the bound 0 at most."""
+    return Candidate(None, form.without_multipliers(), steps=0)
 
 
-def upper(form: Program, point: Point, tol: float) -> Upper:
+def upper(form: General, point: Point, tol: float) -> Upper:
     """The objective on the user's own expressions, or infinity if they are not feasible."""
-    assert form.judge is not None
-    x, value = form.judge(point.x, tol)
-    if point.ray is not None and math.isfinite(value) and _falls_for_ever(form, point.ray):
+    x, value = form.judge(point, tol)
+    frame = form.frame
+    if point.ray is not None and math.isfinite(value) and _falls_for_ever(frame.form, point.ray / frame.columns):
         value = -math.inf
     return Upper(point._replace(x=x), value)
 
 
-def settle(form: Program, best: Upper, tol: float) -> Upper:
+def settle(form: General, best: Upper, tol: float) -> Upper:
     """The point as it is."""
     return best
 
 
-def enclosure(form: Program, upper: Upper, lower: Lower) -> Enclosure:
-    """The rounding of the value itself."""
-    return Enclosure(upper.value, upper.value).widened(ROUNDING * abs(upper.value))
+def enclosure(form: General, upper: Upper, lower: Lower) -> Enclosure:
+    """By a running error bound on the user's expressions."""
+    dual: DualPoint | None = lower.dual
+    return form.judge.enclosure(upper.point.x, None if dual is None or dual.ray else dual.frame.multipliers(dual.y))
 
 
-def is_cheap(form: Program) -> bool:
+def is_cheap(form: General) -> bool:
     """Never: a solver has to prepare each dual point."""
     return False
 
 
 def lower(
-    form: Program, candidate: Candidate, tol: float, rng: np.random.Generator, worthwhile: Callable[[float], bool]
+    form: General, candidate: Candidate, tol: float, rng: np.random.Generator, worthwhile: Callable[[float], bool]
 ) -> Lower:
     """The bound from a dual point that is feasible up to rounding; from any other, only an estimate."""
-    dual: Multipliers = candidate.dual
-    if not (np.isfinite(dual.x).all() and np.isfinite(dual.y).all() and (form.boundable or dual.ray)):
+    dual: DualPoint = candidate.dual
+    program, frame = form.program, dual.frame
+    if not (dual.ray or dual.y.any()) and form.judge.nonnegative and np.array_equal(frame.outward(dual.x), 0 * dual.x):
+        return Lower(0.0, Evidence.FLOAT, dual)
+    same = frame.source is program or (dual.ray and frame.source is program.constraints_only.relaxed)
+    if not (same and np.isfinite(dual.x).all() and np.isfinite(dual.y).all() and (program.boundable or dual.ray)):
         return Lower()
-    if not dual.y.any() and not dual.ray and not form.c.any() and not dual.x.any():
-        return Lower(0.0, Evidence.FLOAT, dual)  # the objective is a sum of norms and squares
-    convex = (form.constraints_only if dual.ray else form).relaxed
+    convex = (frame.scaled.constraints_only if dual.ray else frame.form).relaxed
     x, y = dual.x, convex.into_domain(dual.y)
     z = convex.A @ x + convex.b
     gradient, excess = convex.stationarity(x, y)
     conjugates = [block.conjugate(y[rows]) for rows, block in convex.parts]
     value = float(convex.c @ x + z @ (0.5 * convex.q * z + y)) - sum(conjugates)
     if not excess <= 1:
-        return Lower(estimate=-math.inf if dual.ray else value)
+        return Lower(estimate=-math.inf if dual.ray else frame.value(value))
     size = float(abs(convex.c) @ abs(x) + abs(z) @ (abs(convex.q * z) + abs(y))) + sum(conjugates)
     bound = value - 4 * EPS * size - _REACH * float(abs(gradient) @ (1 + abs(x)))
-    if dual.ray:  # were there a feasible point, the optimum of the objective 0 would be 0
-        clear = bound > _RAY_SLOPE * float(abs(y) @ abs(convex.b))
-        return Lower(math.inf, Evidence.FLOAT, Multipliers(x, y, True)) if clear else Lower()
-    # A point may miss its constraints slightly, and so undercut the optimum. Leave room for that.
-    return Lower(bound - FEASIBILITY * tol * abs(bound), Evidence.FLOAT, Multipliers(x, y))
+    # The frame's constants are sums of larger numbers, and carry their rounding.
+    exposure = float(abs(convex.q * z + y) @ frame.terms)
+    dual = dual._replace(y=y)
+    if dual.ray:  # were there a point that is feasible to rounding, the optimum of the objective 0 would be 0
+        clear = bound > _RAY_SLOPE * float(abs(y) @ abs(convex.b)) + ROUNDING * exposure
+        return Lower(math.inf, Evidence.FLOAT, dual) if clear else Lower()
+    shift = abs(program.c) @ abs(frame.centre) + abs(program.constant)
+    return Lower(frame.value(bound - EPS * exposure) - EPS * float(shift), Evidence.FLOAT, dual)
 
 
 def _falls_for_ever(form: Program, ray: Array) -> bool:

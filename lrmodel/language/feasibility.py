@@ -1,190 +1,302 @@
-"""The final check of a point, on the user's own expressions."""
+"""The one rule for feasible: by how much a point misses each of the user's constraints.
+
+A constraint holds if it does so to rounding. A larger miss is measured against what the variables' *reach* can move
+the constraint by. The reach is no more than the size of the variables once their offsets are taken out.
+"""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from cvxpy.constraints import PSD, SOC, Equality, ExpCone, Inequality, NonNeg, PowCone3D, Zero
+import scipy.sparse as sp
+from cvxpy.constraints import PSD, SOC, Equality, ExpCone, Inequality, PowCone3D, Zero
 
 from lrmodel.forms.program import cones
-from lrmodel.forms.rounding import Enclosure
-from lrmodel.forms.tolerance import FEASIBILITY
-from lrmodel.language.affine import evaluate
-from lrmodel.language.reading import CONES, Reading, is_rank_limit
-from lrmodel.linalg.arrays import EPS, Array, adjoint, dense
+from lrmodel.forms.rounding import ROUNDING, RUN_OFF, Enclosure, entry_sizes
+from lrmodel.language.affine import Affine
+from lrmodel.language.ranges import Ranges, radii
+from lrmodel.language.reading import CONES, Reading
+from lrmodel.linalg.arrays import Array, adjoint
+from lrmodel.linalg.balancing import balancing
 
-RANK_TOLERANCE = 1e-3  # of `tol`: the largest σ_{r+1}/σ₁ of a matrix that counts as having rank r
-_NUDGE = 1e-6
+RANK_SHARE = 0.1  # of the admitted miss: the largest σ_{r+1}/σ₁ of an answer that is taken to mean rank r
+_FARTHEST = 100  # times a variable's unit: the most that its reach can be
+_OUTRIGHT = 1e5  # large terms count for at most this many times a constraint's own constant
+
+
+class Miss(NamedTuple):
+    """A constraint that fails by more than rounding.
+
+    Attributes
+    ----------
+    kind
+        "linear" is an inequality without curvature, which has no size of its own.
+    violation
+        The miss relative to the constraint's scale.
+    amounts
+        What the sizes of the multiplier's entries must be multiplied by, to pay for the repair.
+    """
+
+    constraint: Any
+    kind: Literal["equality", "linear", "curved", "semidefinite", "rank"]
+    violation: float
+    amounts: Array | float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Constraints:
+    """A problem's constraints, made ready for testing many points.
+
+    Attributes
+    ----------
+    centre, units
+        The offset and the size that the data suggest for each coordinate.
+    """
+
+    reading: Reading
+    centre: Array
+    units: Array
+
+    @cached_property
+    def linear(self) -> tuple[list[Any], Array, Affine, Array]:
+        """The affine equations and inequalities: each with its first row, all as one map, and which rows are equal."""
+        conditions = [c for c in self.reading.conditions if c.kind in ("zero", "nonnegative")]
+        sizes = [len(c.of.offset) for c in conditions]
+        matrix = sp.vstack([sp.csr_array((0, len(self.units))), *(c.of.matrix for c in conditions)], format="csr")
+        offset = np.concatenate([np.zeros(0), *(c.of.offset for c in conditions)])
+        equal = np.repeat([c.kind == "zero" for c in conditions], sizes).astype(bool)
+        return [c.source for c in conditions], np.cumsum([0, *sizes]), Affine(matrix, offset, offset.shape), equal
+
+    @cached_property
+    def others(self) -> list[Any]:
+        """The constraints that have to be evaluated as cvxpy expressions."""
+        norms = [condition.source for condition in self.reading.of_kind("norm")]
+        return [c for c in (*norms, *self.reading.rest, *self.reading.domain) if c.size]
 
 
 class Trial:
-    """The constraints and the objective of a problem at given values of its variables.
+    """A problem at the coordinates x, where a relative miss of `admitted` is let pass.
 
-    Parameters
-    ----------
-    sizes
-        The size that the data suggest for each variable's entries, by id. It matters where a variable is 0.
+    If `lenient`, lines of a matrix that are negligible beside the others are taken for 0. That suits an answer from
+    elsewhere, but shows nothing until they have really been set to 0.
     """
 
-    def __init__(self, reading: Reading, values: Mapping[int, Array], sizes: Mapping[int, float]) -> None:
-        self._reading, self._values, self._sizes = reading, values, sizes
-        self._known: dict[int, Any] = {}
-
-    def _value(self, expression: Any) -> Array:
-        return dense(evaluate(expression, self._values, self._known))
+    def __init__(self, constraints: Constraints, x: Array, admitted: float, lenient: bool = False) -> None:
+        self._constraints, self._reading, self._x = constraints, constraints.reading, x
+        self._admitted, self._lenient = admitted, lenient
 
     @np.errstate(all="ignore")
     def objective(self) -> float:
         """The objective to minimise, without its constant; squared if it was one Euclidean norm."""
         total = self._reading.objective
-        value = sum(
-            float(weights[weights != 0] @ self._value(atom).real.ravel()[weights != 0]) for weights, atom in total.atoms
-        )
-        if total.linear.any():
-            value += float(total.linear @ self._reading.space.coordinates(self._values))
-        return value**2 if self._reading.root else value
-
-    def enclosure(self) -> Enclosure:
-        """The objective, which is granted no rounding."""
-        value = self.objective()
-        return Enclosure(value, value)
+        terms = (_weighted(weights, self._ranges.value(atom).real) for weights, atom in total.atoms)
+        value = sum(terms) + float(total.linear @ self._x)
+        return value * value if self._reading.root else value
 
     @np.errstate(all="ignore")
-    def violation(self, constraint: Any, enough: float = 0.0) -> float:
-        """By how much a constraint fails, relative to its own terms. Below `enough` it may be overstated.
+    def enclosure(self, duals: dict[int, Any]) -> Enclosure:
+        """The objective up to rounding, with that of each constraint times its multiplier, given by its id."""
+        total = self._reading.objective
+        linear, spread = float(total.linear @ self._x), float(np.abs(total.linear) @ self._rounding)
+        low, high = linear - spread, linear + spread
+        for weights, atom in total.atoms:
+            least, most = (np.ravel(end) for end in self._ranges.of(atom, self._rounding))
+            low += _weighted(weights, np.where(weights > 0, least, most))
+            high += _weighted(weights, np.where(weights > 0, most, least))
+        ends = Enclosure(max(low, 0) ** 2, high * high) if self._reading.root else Enclosure(low, high)
+        return ends.widened(sum(price(duals.get(constraint.id), amounts) for constraint, amounts in self._roundings()))
 
-        For a rank limit this is σ_{r+1}/σ₁, or more if σ_r is far below σ₁.
-        """
-        if is_rank_limit(constraint):
-            return self._rank_error(constraint.args[0].args[0], int(dense(constraint.args[1].value).item()))
-        sides = [self._value(arg) for arg in constraint.args]
-        error, size = _error(constraint, sides)
-        elementwise = isinstance(constraint, Equality | Inequality | Zero | NonNeg)
-        violation = np.max(np.where(error == 0, 0, error / size), initial=0)
-        if not violation <= (4 * EPS if elementwise else enough):
-            # The sides may be small because their terms cancel, or large because they share a constant.
-            terms = self._terms(constraint, sides, elementwise)
-            size = terms + (np.minimum(size, 1e3 * terms) + 1e-7 * size if elementwise else size)
-            for arg, side in zip(constraint.args, sides, strict=True):
-                if elementwise and arg.is_constant():  # large terms never excuse missing a constant outright
-                    size = np.where(side != 0, np.minimum(size, 1e5 * np.abs(side)), size)
-            violation = np.max(np.where(error == 0, 0, error / size))
-        return float(violation) if violation == violation else math.inf
+    def misses(self) -> Iterator[Miss]:
+        """The constraints that fail by more than rounding, the cheapest to test first."""
+        yield from self._linear_misses()
+        for constraint in self._constraints.others:
+            yield from self._other_misses(constraint)
+        for condition in self._reading.conditions:
+            if condition.kind == "semidefinite":
+                yield from self._semidefinite_misses(condition.source, condition.of)
+        for condition in self._reading.of_kind("rank"):
+            yield from self._rank_misses(condition.source, condition.of, condition.limit)
 
-    def _rank_error(self, expression: Any, limit: int) -> float:
-        X = self._value(expression)
-        hermitian = X.shape[0] == X.shape[1] and np.array_equal(X, adjoint(X))
-        s = np.linalg.svd(X, compute_uv=False, hermitian=hermitian)
-        # A difference such as X − M can vanish, and is then measured against its terms.
-        size = max(s.max(initial=0), 1e-4 * np.abs(self._reading.space.affine(expression).offset).max())
-        # One huge singular value must not excuse a tail that is as large as the last one kept.
-        kept = s[:limit][s[:limit] > 1e-9 * size]
-        size = min(size, max(1e3 * kept.min(initial=size), 1e-5 * size))
-        return float(s[limit:].max(initial=0) / (size or 1))
-
-    def feasible(self, tol: float) -> bool:
-        """Whether every constraint holds, and every atom is within its domain."""
-        for constraint in sorted([*self._reading.constraints, *self._reading.domain], key=_cost):
-            limit = (RANK_TOLERANCE if is_rank_limit(constraint) else FEASIBILITY) * tol
-            if not self.violation(constraint, limit) <= limit:
-                return False
-        return True
+    def admits(self, miss: Miss) -> bool:
+        """Whether a miss is small enough to be repaired at the cost that its multiplier gives."""
+        return miss.violation <= self._admitted * (RANK_SHARE if miss.kind == "rank" else 1)
 
     @cached_property
-    def _nudged(self) -> list[dict[int, Array]]:
-        """Nearby values: all entries scaled together, and each moved at random in proportion to its size.
+    def _ranges(self) -> Ranges:
+        return Ranges(self._reading.space, self._x)
 
-        An entry near 0 counts as a tenth of its variable's median, and as much as rounding in the largest needs.
-        """
-        space, rng = self._reading.space, np.random.default_rng(0)
-        x = space.coordinates(self._values)
-        sizes = np.abs(x)
-        for key, columns in space.columns.items():
-            largest = max(sizes[columns].max(initial=0), 1e-4 * self._sizes[key])
-            sizes[columns] += min(max(0.1 * np.median(sizes[columns]), 1e-5 * largest), 100 * self._sizes[key])
-        steps = [x, *(sizes * rng.choice([-1, 1], len(x)) * rng.uniform(0.5, 1, len(x)) for _ in range(2))]
-        return [space.values(x + _NUDGE * step) for step in steps]
+    @cached_property
+    def _rounding(self) -> Array:
+        """How far rounding can move each coordinate."""
+        space, constraints = self._reading.space, self._constraints
+        sizes = np.zeros(len(self._x))
+        for variable in space.variables:
+            image = space.affine(variable)
+            np.maximum.at(
+                sizes, image.matrix.indices, np.repeat(entry_sizes(image(self._x)), np.diff(image.matrix.indptr))
+            )
+        return ROUNDING * np.minimum(sizes, RUN_OFF * (np.abs(constraints.centre) + constraints.units))
 
-    def _terms(self, constraint: Any, sides: list[Array], elementwise: bool) -> Array:
-        """The size of a constraint's terms, from how much its sides move when the variables do."""
-        size = np.zeros(())
-        for values in self._nudged:
-            for arg, side in zip(constraint.args, sides, strict=True):
-                if not arg.is_constant():
-                    moved = np.nan_to_num(np.abs(dense(evaluate(arg, values)) - side), posinf=0) / _NUDGE
-                    size = np.maximum(size, moved if elementwise else moved.max())
-        return size
+    @cached_property
+    def _reach(self) -> Array:
+        """The size of each coordinate, without its offset. An entry near 0 takes after its neighbours."""
+        sizes, units = np.abs(self._x), self._constraints.units
+        for columns in self._reading.space.columns.values():
+            own = sizes[columns] / units[columns]
+            if len(own):
+                sizes[columns] += units[columns] * max(
+                    0.1 * np.median(own), 1e-5 * own.max(), 1e-2 * (own.max() < 1e-4)
+                )
+        return np.minimum(sizes, _FARTHEST * units)
+
+    @np.errstate(all="ignore")
+    def _linear_misses(self) -> Iterator[Miss]:
+        constraints, firsts, of, equal = self._constraints.linear
+        z = of(self._x)
+        errors = np.where(equal, np.abs(z), np.maximum(-z.real, 0))
+        if not errors.any():
+            return
+        beyond = ~(errors <= radii(of, self._rounding))
+        if not beyond.any():
+            return
+        scales = abs(of.matrix) @ self._reach
+        scales = np.where(of.offset != 0, np.minimum(scales, _OUTRIGHT * np.abs(of.offset)), scales)
+        violations = np.where(beyond, np.nan_to_num(errors / scales, nan=np.inf, posinf=np.inf), 0)
+        for k in np.unique(np.searchsorted(firsts, np.flatnonzero(beyond), "right") - 1):
+            rows, kind = slice(firsts[k], firsts[k + 1]), "equality" if equal[firsts[k]] else "linear"
+            yield Miss(constraints[k], kind, float(violations[rows].max()), errors[rows])  # type: ignore[arg-type]
+
+    @np.errstate(all="ignore")
+    def _other_misses(self, constraint: Any) -> Iterator[Miss]:
+        if isinstance(constraint, PSD):
+            yield from self._semidefinite_misses(constraint, self._reading.space.affine(constraint.args[0]))
+            return
+        errors, sizes = _errors(constraint, [self._ranges.value(arg) for arg in constraint.args])
+        if not errors.any():
+            return
+        rounding = self._room(constraint, self._rounding) + ROUNDING * sizes
+        if (errors <= rounding).all():
+            return
+        scales = sizes
+        if not isinstance(constraint, CONES):  # the sides may be small as their terms cancel, or share a constant
+            scales = self._room(constraint, self._admitted * self._reach) / self._admitted
+            scales = np.where(sizes > 2 * errors, np.minimum(scales, _OUTRIGHT * sizes), scales)
+        violation = np.max(np.where(errors <= rounding, 0, errors / scales))
+        kind = "equality" if isinstance(constraint, Equality | Zero) else "curved"
+        if kind == "curved" and not isinstance(constraint, CONES) and constraint.expr.is_pwl():
+            kind = "linear"
+        amounts = errors.max() if isinstance(constraint, CONES) else errors
+        yield Miss(constraint, kind, float(violation) if violation >= 0 else math.inf, amounts)  # type: ignore[arg-type]
+
+    @np.errstate(all="ignore")
+    def _room(self, constraint: Any, distances: Array) -> Array:
+        """How far a constraint's sides can move towards each other with the coordinates; for a cone, the most."""
+        total: Any = 0.0
+        for arg in constraint.args:
+            if arg.is_affine():
+                room = np.nan_to_num(self._ranges.radii(arg, distances), posinf=0)
+            else:
+                value, (low, high) = self._ranges.value(arg).real, self._ranges.of(arg, distances)
+                room = np.nan_to_num(np.maximum(value - low, high - value), posinf=0)
+            total = total + (room.max(initial=0) if isinstance(constraint, CONES) else room)
+        return np.asarray(total)
+
+    def _semidefinite_misses(self, constraint: Any, of: Affine) -> Iterator[Miss]:
+        n = of.shape[-1]
+        matrices, roundings = (part.reshape(-1, n, n) for part in (of(self._x), radii(of, self._rounding)))
+        reaches = (abs(of.matrix) @ self._reach).reshape(-1, n, n) if self._lenient else np.zeros(len(matrices))
+        violation, amounts = 0.0, np.zeros(matrices.shape)
+        for k, (Z, rounding, reach) in enumerate(zip(matrices, roundings, reaches, strict=True)):
+            Z, rounding, reach = (0.5 * (part + adjoint(np.asarray(part))) for part in (Z, rounding, reach))
+            if not np.isfinite(Z).all():
+                yield Miss(constraint, "semidefinite", math.inf)
+                return
+            rounding = math.sqrt(n) * (rounding + ROUNDING * np.abs(Z))
+            units = balancing(self._sizes(Z) + reach + rounding / self._admitted)
+            error = -float(np.linalg.eigvalsh(Z / units)[0])
+            if error > (rounding / units).max():
+                violation, amounts[k] = max(violation, error), np.diag(error * units.diagonal())
+        if violation:
+            yield Miss(constraint, "semidefinite", violation, amounts)
+
+    def _rank_misses(self, constraint: Any, of: Affine, limit: int) -> Iterator[Miss]:
+        Z, rounding = of(self._x), radii(of, self._rounding).reshape(of.shape)
+        if limit >= min(Z.shape) or not Z.any():
+            return
+        if not np.isfinite(Z).all():
+            yield Miss(constraint, "rank", math.inf)
+            return
+        rounding = math.sqrt(max(Z.shape)) * (rounding + ROUNDING * np.abs(Z))
+        if _beyond_rank(Z / balancing(rounding), limit)[0] > 1:
+            sizes = self._sizes(Z) + rounding / (RANK_SHARE * self._admitted)
+            error, largest = _beyond_rank(Z / balancing(sizes), limit)
+            yield Miss(constraint, "rank", error / max(largest, 1))
+
+    def _sizes(self, Z: Array) -> Array:
+        """What the entries of a matrix are measured against."""
+        sizes = np.abs(Z)
+        if not self._lenient:
+            return sizes
+        rows, columns = (sizes.max(axis=axis) <= self._admitted * sizes.max() for axis in (1, 0))
+        return np.where(rows[:, None] | columns, sizes.max(), sizes)
+
+    def _roundings(self) -> Iterator[tuple[Any, Array]]:
+        """Each convex constraint, with how far rounding can move it."""
+        constraints, firsts, of, _ = self._constraints.linear
+        room = np.nan_to_num(radii(of, self._rounding), posinf=0)
+        yield from zip(constraints, np.split(room, firsts[1:-1]), strict=False)
+        for constraint in [*self._constraints.others, *(c.source for c in self._reading.of_kind("semidefinite"))]:
+            yield constraint, self._room(constraint, self._rounding)
 
 
-def _cost(constraint: Any) -> int:
-    return 2 if is_rank_limit(constraint) else int(isinstance(constraint, PSD))
+def price(dual: Any, amounts: Array | float) -> float:
+    """The first-order cost of moving a constraint by these amounts. A cone's multiplier comes in several parts."""
+    if dual is None:
+        return 0.0
+    sizes = np.abs(np.concatenate([np.ravel(part) for part in (dual if isinstance(dual, list) else [dual])]))
+    amounts = np.ravel(amounts)
+    return float(sizes @ amounts if len(sizes) == len(amounts) else sizes.sum() * amounts.max())
 
 
-def _error(constraint: Any, sides: list[Array]) -> tuple[Array, Array]:
+def _weighted(weights: Array, values: Array) -> float:
+    return float(weights[weights != 0] @ np.ravel(values)[weights != 0])
+
+
+def _beyond_rank(Z: Array, limit: int) -> tuple[float, float]:
+    """σ_{r+1} and σ₁."""
+    hermitian = Z.shape[0] == Z.shape[1] and np.array_equal(Z, adjoint(Z))
+    s = np.linalg.svd(Z, compute_uv=False, hermitian=hermitian)
+    return float(s[limit]), float(s[0])
+
+
+def _errors(constraint: Any, sides: list[Array]) -> tuple[Array, Array]:
     """How far a constraint fails, and the size of its sides."""
-    if isinstance(constraint, PSD):
-        values = np.linalg.eigvalsh(0.5 * (sides[0] + np.swapaxes(sides[0], -1, -2).conj()))
-        return np.maximum(-values[..., 0], 0), np.abs(sides[0]).max(axis=(-1, -2))
     if not isinstance(constraint, CONES):
-        left, right = (sides[0], sides[1]) if len(sides) == 2 else (-sides[0], np.zeros(()))
-        error = np.abs(left - right) if isinstance(constraint, Equality | Zero) else np.maximum(left - right, 0)
+        left, right = sides if isinstance(constraint, Equality | Inequality) else (-sides[0], np.zeros(()))
+        error = np.abs(left - right) if isinstance(constraint, Equality | Zero) else np.maximum((left - right).real, 0)
         return error, np.nan_to_num(np.maximum(np.abs(left), np.abs(right)), posinf=0)
     if isinstance(constraint, SOC):
         norms = np.linalg.norm(sides[1], axis=constraint.axis) if sides[1].ndim == 2 else np.linalg.norm(sides[1])
         return np.maximum(norms - sides[0].ravel(), 0), np.maximum(norms, np.abs(sides[0].ravel()))
     if isinstance(constraint, ExpCone | PowCone3D):
-        v = np.stack([side.ravel() for side in np.broadcast_arrays(*sides)], axis=1)
-        alpha = (
-            None if isinstance(constraint, ExpCone) else np.broadcast_to(constraint.alpha.value, sides[0].shape or 1)
-        )
-        cone = cones.Exponential() if alpha is None else cones.Power(alpha.ravel())
-        return np.linalg.norm(v - cone.project(v.ravel()).reshape(-1, 3), axis=1), np.linalg.norm(v, axis=1)
+        return _errors_of_triples(constraint, np.stack([side.ravel() for side in np.broadcast_arrays(*sides)], axis=1))
     W, z = sides
     axis = constraint.axis if W.ndim == 2 else None
     mean = np.prod(np.maximum(W, 0) ** constraint.alpha.value, axis=axis)
-    return np.maximum(np.maximum(np.abs(z) - mean, -W.min(axis=axis)), 0), np.maximum(
-        np.abs(z), np.abs(W).max(axis=axis)
-    )
+    return np.maximum(np.maximum(np.abs(z) - mean, -W.min(axis=axis)), 0), np.maximum(np.abs(z), mean)
 
 
-class Judge:
-    """A program's `judge`: from its x to the user's values, and from their objective back."""
-
-    def __init__(self, reading: Reading, units: Array, objective_unit: float, offset: float) -> None:
-        self._reading, self._units, self._objective_unit, self._offset = reading, units, objective_unit, offset
-        space = reading.space
-        self.sizes = {key: float(units[columns].max(initial=0)) for key, columns in space.columns.items()}
-        self._last: tuple[Array, Array, float] | None = None
-        self._low, self._high = np.full((2, len(units)), [[-np.inf], [np.inf]])
-        simple = [c.of for c in reading.of_kind("nonnegative")]
-        simple += [
-            space.affine(c.expr).scaled(-1.0)
-            for c in reading.domain
-            if isinstance(c, Inequality) and c.expr.is_affine()
-        ]
-        for of in simple:
-            single = of.where(np.diff(of.matrix.indptr) == 1)
-            factors, columns = single.matrix.data.real, single.matrix.indices
-            with np.errstate(all="ignore"):
-                limits = -single.offset.real / factors / units[columns]
-            np.maximum.at(self._low, columns[factors > 0], limits[factors > 0])
-            np.minimum.at(self._high, columns[factors < 0], limits[factors < 0])
-
-    def values(self, x: Array) -> dict[int, Array]:
-        """The variables' values, by id."""
-        return self._reading.space.values(x * self._units)
-
-    def __call__(self, x: Array, tol: float) -> tuple[Array, float]:
-        if self._last is None or self._last[0] is not x:
-            # Bounds on single entries are met exactly, and a variable that is all but 0 is 0.
-            tidy = x.copy()
-            for columns in self._reading.space.columns.values():
-                if np.abs(x[columns]).max(initial=0) <= 1e-5 * tol:
-                    tidy[columns] = 0
-            tidy = np.clip(tidy, self._low, self._high) + 0.0
-            trial = Trial(self._reading, self.values(tidy), self.sizes)
-            value = trial.objective() if np.isfinite(tidy).all() and trial.feasible(tol) else math.inf
-            self._last = x, tidy, (value - self._offset) / self._objective_unit if math.isfinite(value) else math.inf
-        return self._last[1:]
+def _errors_of_triples(constraint: Any, v: Array) -> tuple[Array, Array]:
+    """The same for exponential and power cones, in terms that do not change with the units of a triple's entries."""
+    r, s, t = v.T
+    if isinstance(constraint, PowCone3D):
+        alpha = np.broadcast_to(constraint.alpha.value, constraint.args[0].shape or 1).ravel()
+        mean = np.maximum(r, 0) ** alpha * np.maximum(s, 0) ** (1 - alpha)
+        return np.maximum(np.maximum(np.abs(t) - mean, -np.minimum(r, s)), 0), np.maximum(np.abs(t), mean)
+    inside = (s > 0) & (t > 0)
+    even = np.where(inside[:, None], np.stack([r - s * np.log(t / s), s, s], axis=1), v)
+    distances = np.linalg.norm(even - cones.Exponential().project(even.ravel()).reshape(-1, 3), axis=1)
+    return distances, np.linalg.norm(even, axis=1)

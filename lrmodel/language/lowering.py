@@ -1,25 +1,26 @@
-"""From a problem that has been read to the general form, in units that bring everything near 1."""
+"""From a problem that has been read to the general form."""
 
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from lrmodel.forms.program import Part, Point, Program, cones
+from lrmodel.forms.program import Part, Program, cones
 from lrmodel.forms.program.blocks import Ball, Block, Free, Penalty, Zero
-from lrmodel.forms.program.curvature import lend
+from lrmodel.forms.program.framing import first_frame
+from lrmodel.forms.program.general import General, Point
 from lrmodel.forms.program.rank import Rank
-from lrmodel.forms.program.scaling import Units, in_units
-from lrmodel.forms.tolerance import Objective
 from lrmodel.language import remainder
 from lrmodel.language.affine import Affine
-from lrmodel.language.feasibility import Judge
+from lrmodel.language.feasibility import Constraints
+from lrmodel.language.judge import ExpressionJudge
 from lrmodel.language.reading import Condition, Reading
 from lrmodel.linalg.arrays import Array
+from lrmodel.linalg.balancing import balancing
 from lrmodel.linalg.layouts import Eigen, Layout, Singular
 
 _MOST_SEPARATE = 6
@@ -38,48 +39,46 @@ class Piece:
 
 
 @dataclass(frozen=True, eq=False)
+class _Duals:
+    """Takes the program's multipliers to those of the constraints in cvxpy's convention, by id."""
+
+    pieces: list[Piece]
+    rest: tuple[remainder.Remainder, list[Piece]] | None
+
+    def __call__(self, y: Array) -> dict[int, Any]:
+        duals = {key: dual(y[piece.rows]) for piece in self.pieces for key, dual in piece.duals.items()}
+        if self.rest:
+            duals |= self.rest[0].duals(np.concatenate([np.zeros(0), *(y[piece.rows] for piece in self.rest[1])]))
+        return duals
+
+
+@dataclass(frozen=True, eq=False)
 class Lowered:
     """A problem's general form, and the way back."""
 
     reading: Reading
-    form: Program
-    units: Units
-    judge: Judge
-    offset: float
+    form: General
+    constraints: Constraints
     pieces: list[Piece]
-    _rest: tuple[remainder.Remainder, list[Piece]] | None
+    duals: _Duals
 
-    @property
-    def objective(self) -> Objective:
-        """The user's objective in terms of the form's."""
-        return self.reading.user_objective(self.units.objective, self.offset)
-
-    def point(self, values: dict[int, Array]) -> Array:
-        """The form's x for values of the user's variables, with 0 for the variables that the form adds."""
+    def point(self, values: dict[int, Array]) -> Point:
+        """The point with these values of the user's variables. Those that the form adds are at the frame's centre."""
         x = self.reading.space.coordinates(values)
-        return np.pad(x, (0, len(self.form.c) - len(x))) / self.units.columns
+        return Point(np.concatenate([x, self.form.frame.centre[len(x) :]]))
+
+    def values(self, point: Point) -> dict[int, Array]:
+        """The user's variables at a point, by id."""
+        return self.reading.space.values(point.x)
 
     def resumed(self, earlier: "Lowered", point: Point | None) -> Point | None:
         """A point of the same problem at other Parameter values, with its multipliers; None if the rows differ."""
-        if point is None or point.y is None or earlier.form.A.shape != self.form.A.shape:
-            return None
-        old, new = earlier.units, self.units
-        y = point.y * (old.objective / new.objective) * (new.rows / old.rows)
-        return Point(point.x * (old.columns / new.columns), y=y, rho=point.rho)
-
-    def duals(self, y: Array, value: float) -> dict[int, Any]:
-        """The constraints' multipliers in cvxpy's convention, by id, for a dual point whose bound is `value`."""
-        y = self.units.multipliers(y)
-        if self.reading.root and value > 0:
-            y = y / (2 * np.sqrt(value * self.units.objective))
-        duals = {key: dual(y[piece.rows]) for piece in self.pieces for key, dual in piece.duals.items()}
-        if self._rest:
-            duals |= self._rest[0].duals(np.concatenate([np.zeros(0), *(y[piece.rows] for piece in self._rest[1])]))
-        return duals
+        same = point is not None and point.y is not None and earlier.form.program.A.shape == self.form.program.A.shape
+        return point if same else None
 
 
-def lower(reading: Reading) -> Lowered:
-    """The general form of a problem."""
+def lower(reading: Reading, exact: bool = False) -> Lowered:
+    """The general form of a problem. If `exact`, it is solved only in frames that a proof can follow."""
     space, total = reading.space, reading.objective
     pieces = [Piece(Penalty(norm, weight), *of.rows(norm.layout)) for of, norm, weight in total.norms]
     pieces += [Piece(block, *of.rows(block.matrix)) for of, block in total.surrogates]
@@ -104,21 +103,15 @@ def lower(reading: Reading) -> Lowered:
     for piece in pieces:
         piece.rows, first = slice(first, first + len(piece.offset)), first + len(piece.offset)
     A = sp.vstack([sp.csr_array((0, len(c))), *(_widened(piece.matrix, len(c)) for piece in pieces)], format="csr")
+    A.sum_duplicates()  # this also sorts the indices, which the rescaled copies of A share
     A.eliminate_zeros()
     b = np.concatenate([np.zeros(0), *(piece.offset for piece in pieces)])
     q = np.concatenate([np.zeros(0), *(np.broadcast_to(piece.q, piece.offset.shape) for piece in pieces)])
     parts = tuple(Part(piece.rows, piece.block) for piece in pieces if len(piece.offset))
-    form, units = in_units(Program(c, A, b, q, parts, root=reading.root), groups)
-    judge = Judge(reading, units.columns, units.objective, offset)
-    return Lowered(
-        reading,
-        lend(replace(form, parts=_merged(form.parts), judge=judge), space.size),
-        units,
-        judge,
-        offset,
-        pieces,
-        rest,
-    )
+    frame = first_frame(Program(c, A, b, q, _merged(parts), tuple(groups), space.size, offset), exact)
+    constraints = Constraints(reading, frame.centre[: space.size], frame.columns[: space.size])
+    duals = _Duals(pieces, rest)
+    return Lowered(reading, General(frame, ExpressionJudge(constraints, duals), exact), constraints, pieces, duals)
 
 
 def _widened(matrix: Any, columns: int) -> Any:
@@ -201,7 +194,10 @@ def _norm_dual(norm: Any, factor: float, y: Array) -> float:
 
 
 def _semidefinite_dual(layout: Layout, y: Array) -> Array:
-    return layout.unpack(layout.change(-y, lambda values: np.maximum(values, 0)))
+    """The positive part of −y, found in balanced units so that small rows keep their digits."""
+    Y = layout.unpack(-y)
+    units = balancing(np.abs(Y))
+    return units * layout.unpack(layout.change(layout.pack(Y / units), lambda values: np.maximum(values, 0)))
 
 
 def _entry_duals(layout: Layout, keep: Array, sign: int, y: Array) -> Array:

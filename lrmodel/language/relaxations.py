@@ -7,11 +7,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from lrmodel.forms.program import Program
+from lrmodel.forms.program.rank import Rank
 from lrmodel.language import perspectives
 from lrmodel.language.lowering import lower
 from lrmodel.language.reading import Reading, is_rank_limit
 from lrmodel.language.trees import substitute
-from lrmodel.linalg.arrays import EPS
+from lrmodel.linalg.arrays import EPS, Array
 
 
 def _with(reading: Reading, objective: Any, constraints: list[Any], frozen: bool = False) -> cp.Problem:
@@ -39,24 +40,29 @@ def nuclear(reading: Reading, penalty: Any) -> cp.Problem:
 
 def perspective(reading: Reading) -> cp.Problem:
     """Replace each ½μ‖A‖² in the objective by ½μ·tr Θ, with [[Θ, Aᴴ], [A, Π]] ⪰ 0, Π ⪯ I and tr Π ≤ r."""
-    lowered = lower(reading)
-    form, units, total = lowered.form, lowered.units, reading.objective
+    frame, total = lower(reading).form.frame, reading.objective
+    form, own = frame.form, slice(reading.space.size)
     limits = [c for c in reading.of_kind("rank") if 0 < c.limit < min(c.of.shape)]
     constraints = [c.source.args[0].args[0] == 0 for c in reading.of_kind("rank") if not c.limit]
     if not any(block.mu for _, _, block in form.ranks()):
         return cp.Problem(reading.problem.objective, drop(reading).constraints + constraints)
 
     x = _coordinates(reading)
-    quadratic = _remaining_squares(form, x / units.columns[: reading.space.size])
+    quadratic = _remaining_squares(form, (x - frame.centre[own]) / frame.columns[own])
     for condition, (_, rows, block) in zip(limits, form.ranks(), strict=True):
         if block.mu:
-            square, hull = _hull(condition.source.args[0].args[0] / units.rows[rows.start], block.limit)
+            square, hull = _hull(condition.source.args[0].args[0] / _units(block, frame.rows[rows]), block.limit)
             quadratic += block.mu * square
             constraints += hull
     terms = (cp.sum(cp.multiply(weights.reshape(atom.shape), atom)) for weights, atom in total.other_atoms)
     others = sum(substitute(term, _in_cvxpy) for term in terms)
     linear = total.linear @ x + (0 if reading.root else total.constant)
-    return _with(reading, 0.5 * units.objective * quadratic + others + linear, constraints, frozen=True)
+    return _with(reading, 0.5 * frame.unit * quadratic + others + linear, constraints, frozen=True)
+
+
+def _units(block: Rank, rows: Array) -> Array:
+    """The unit of each entry of a limited matrix, given those of its rows in the program."""
+    return block.layout.unpack(rows).real / block.layout.unpack(np.ones(len(rows))).real
 
 
 def _remaining_squares(form: Program, x: Any) -> Any:

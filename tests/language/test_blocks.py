@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 import lrmodel as lr
 from lrmodel.certificates import program
 from lrmodel.forms.base import Candidate
-from lrmodel.forms.program import Multipliers, Point, cones
+from lrmodel.forms.program import cones
 from lrmodel.forms.program.blocks import Ball, Norm, Penalty
+from lrmodel.forms.program.general import DualPoint, Point
 from lrmodel.linalg.layouts import Eigen, Layout, Length, Singular
 from lrmodel.linalg.normal_equations import NormalEquations
 from lrmodel.solvers.program import duals
@@ -49,11 +50,12 @@ def test_a_proximal_point_and_its_multiplier_meet_fenchel_s_equality(block, size
 @given(st.integers(1000, 1011), st.floats(-12, 0), st.booleans(), st.booleans())
 def test_no_damaged_dual_passes_the_optimum(seed, damage, repair, ray):
     outcome, rng = lr.solve(build(seed).problem, method="admm", restarts=0).outcome, np.random.default_rng(seed)
-    form, (x, y, _) = outcome.form, outcome.lower.dual
+    frame, x, y, _ = outcome.lower.dual
+    form = frame.form
     y = y * (1 + 10**damage) + 10**damage * rng.standard_normal(len(y))
     if repair:
         x, y, _ = duals.repaired(form.relaxed, NormalEquations(form.A), x, y, np.zeros(len(form.parts)))
-    lower = program.lower(form, Candidate(None, Multipliers(x, y, ray)), 1e-6, rng, lambda _: True)
+    lower = program.lower(outcome.form, Candidate(None, DualPoint(frame, x, y, ray)), 1e-6, rng, lambda _: True)
     assert lower.bound <= outcome.upper.value
     assert repair or ray or damage < -11 or lower.evidence == "none"
 

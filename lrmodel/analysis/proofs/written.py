@@ -9,37 +9,52 @@ import scipy.sparse as sp
 from lrmodel.analysis.proofs import program
 from lrmodel.analysis.proofs.multipliers import Term
 from lrmodel.analysis.proofs.program import Stated
+from lrmodel.analysis.reference import reference
 from lrmodel.certificates.base import Lower
 from lrmodel.checker import Proof, ProofError
 from lrmodel.checker.exact import require
+from lrmodel.driver.settings import Settings
 from lrmodel.forms.program import cones
 from lrmodel.forms.program.blocks import Ball, Free, Penalty, Zero
+from lrmodel.forms.program.frames import Frame
 from lrmodel.forms.program.rank import Rank
+from lrmodel.language import lowering
 from lrmodel.language.lowering import Lowered, Piece
+from lrmodel.language.reading import Reading
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.layouts import Eigen, Layout, Length, Singular
 
 
+def prove_from(reading: Reading, values: dict[int, Array] | None, tol: float) -> Proof:
+    """Solve the general form from these values of the variables, in units that round nothing, and prove that bound."""
+    lowered = lowering.lower(reading, exact=True)
+    start = None if values is None else lowered.point(values)
+    return prove(lowered, reference(lowered.form, Settings("admm", tol, 0), start).lower)
+
+
 def prove(lowered: Lowered, lower: Lower) -> Proof:
-    """An exact bound from the dual point of a solve. The unknowns are in the form's units, which are powers of two."""
-    dual, form, units, reading = lower.dual, lowered.form, lowered.units, lowered.reading
+    """An exact bound from the dual point of a solve. The unknowns are in its frame's units, which are powers of two."""
+    dual, reading = lower.dual, lowered.reading
     require(dual is not None, "the solve found no dual point, so there is no bound to prove")
     require(not dual.ray, "exact proofs cover bounds on an optimum, and this problem is infeasible")
-    y, q = dual.y * units.objective / units.rows, form.q / 2 * units.objective / units.rows / units.rows
-    terms = [_term(lowered, piece, y[piece.rows], q[piece.rows]) for piece in lowered.pieces if len(piece.offset)]
+    frame: Frame = dual.frame
+    y, q = frame.multipliers(dual.y), frame.form.q / 2 * frame.unit / frame.rows / frame.rows
+    terms = [
+        _term(lowered, frame, piece, y[piece.rows], q[piece.rows]) for piece in lowered.pieces if len(piece.offset)
+    ]
     stated = Stated(
-        form.c * units.objective,
+        frame.source.c * frame.columns,
         [term for term in terms if term is not None],
-        dual.x,
+        frame.outward(dual.x) / frame.columns,
         Fraction(reading.sign),
-        reading.sign * (reading.objective.constant + lowered.offset),
+        reading.sign * (reading.objective.constant + frame.source.constant),
         reading.root,
     )
-    trivial = not (dual.x.any() or dual.y.any() or form.c.any())
+    trivial = not (stated.centre.any() or dual.y.any() or stated.c.any())
     return program.prove(program.without_multipliers(stated) if trivial else stated)
 
 
-def _term(lowered: Lowered, piece: Piece, y: Array, q: Array) -> Term | None:
+def _term(lowered: Lowered, frame: Frame, piece: Piece, y: Array, q: Array) -> Term | None:
     block, A, b, layout = piece.block, piece.matrix, piece.offset, Layout((len(y), 1))
     parameter, weights = 0.0, None
     if isinstance(block, Free):
@@ -56,17 +71,23 @@ def _term(lowered: Lowered, piece: Piece, y: Array, q: Array) -> Term | None:
     elif isinstance(block, Rank | cones.Semidefinite):
         layout, kind = Layout(block.layout.shape, block.layout.is_complex), "rank"
         parameter = block.limit if isinstance(block, Rank) else 0
+        # The proof states the matrix with its rows and columns rescaled as they were in the solve.
+        units = frame.rows[piece.rows] / frame.rows[piece.rows.start]
+        y, q = y * units, np.full(layout.size, q[0])
         if isinstance(block.layout, Eigen):
             kind = "semidefinite rank" if isinstance(block, Rank) else "semidefinite"
             A, b = _hermitian_rows(lowered, piece, layout)
-            y, q = block.layout.unpacking @ y, np.full(layout.size, q[0])
+            unpacking = block.layout.unpacking
+            y, units = unpacking @ y, (unpacking != 0) @ units
+            units = np.where(units > 0, units, 1)  # the diagonal has no imaginary part
+        A, b = sp.diags_array(1 / units) @ A, b / units
     else:
         what = "a maximum or spectral norm" if isinstance(block, Penalty | Ball) else f"the cone {type(block).__name__}"
         raise ProofError(
             "exact proofs cover squares, nuclear, absolute and Euclidean norms, linear and semidefinite constraints "
             f"and rank limits, and this model needs {what}"
         )
-    A, columns = sp.csr_array(A), lowered.units.columns
+    A, columns = sp.csr_array(A), frame.columns
     A = sp.csr_array((A.data * columns[A.indices], A.indices.copy(), A.indptr.copy()), (len(b), len(columns)))
     A.sum_duplicates()
     A.eliminate_zeros()

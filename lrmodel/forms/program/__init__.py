@@ -1,19 +1,20 @@
 """The general form: a quadratic objective and closed functions of blocks of affine rows."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
-from lrmodel.forms.base import Form
 from lrmodel.forms.program.blocks import Block, Free, Penalty
 from lrmodel.forms.program.rank import Rank
 from lrmodel.forms.program.spectral import Spectral
 from lrmodel.linalg.arrays import Array
 
 _ROUNDING = 3e-14  # of the terms of a sum
+_LEAST_ROW = 1e-4  # of its unit: the size that a square's row counts as having when it is 0
 _NOISE = 1e-14  # of the largest multiplier
 
 
@@ -22,19 +23,6 @@ class Part(NamedTuple):
 
     rows: slice
     block: Block
-
-
-class Point(NamedTuple):
-    """Values of the variables.
-
-    `ray` is a direction along which the objective falls for ever. `y` and `rho` are the multipliers and
-    penalties that a later solve can go on from.
-    """
-
-    x: Array
-    ray: Array | None = None
-    y: Array | None = None
-    rho: Array | None = None
 
 
 class Multipliers(NamedTuple):
@@ -46,50 +34,51 @@ class Multipliers(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Program(Form):
-    """Minimise cᵀx + ½ Σ q·z² + Σ φ(z[rows]) over x, where z = A x + b.
+class Program:
+    """Minimise constant + cᵀx + ½ Σ q·z² + Σ φ(z[rows]) over x, where z = A x + b.
 
     q is negative on the rows of a rank limit, whose block has borrowed that curvature, but Aᵀ·diag(q)·A is
     positive semidefinite.
 
     Attributes
     ----------
-    judge
-        Takes x and `tol`. Returns x within the variables' own bounds, and the objective there, evaluated on the
-        user's expressions: infinite unless they are feasible.
-    least
-        The least size of the objective that the margins are measured against.
-    root
-        Whether the user's objective is the square root of this one.
+    groups
+        The lengths of the variables that make up x.
+    own
+        The number of leading entries of x that are the user's. The others stand for the values of atoms.
     """
-
-    family = "program"
 
     c: Array
     A: Any
     b: Array
     q: Array
     parts: tuple[Part, ...]
-    least: float = 1.0
-    root: bool = False
-    judge: Callable[[Array, float], tuple[Array, float]] | None = field(default=None, repr=False)
+    groups: tuple[int, ...] = ()
+    own: int = 0
+    constant: float = 0.0
 
     @property
-    def name(self) -> str:
-        return (
-            "a convex problem"
-            if self.convex
-            else "a problem with a rank constraint"
-            if self.boundable
-            else "a nonconvex problem"
-        )
+    def owners(self) -> Array:
+        """The variable that each entry of x belongs to, counting only those that have entries."""
+        lengths = [length for length in self.groups if length]
+        return np.repeat(np.arange(len(lengths)), lengths)
 
-    def refuse(self, method: str) -> None:
-        if method == "conic" and any(self.ranks()):
-            raise ValueError(
-                "a conic solver cannot impose a rank constraint; use the default method, or solve a convex "
-                'relaxation such as lrmodel.relax(problem, "perspective")'
-            )
+    def rows_of(self, *kinds: type) -> Array:
+        """The mask of the rows under blocks of these kinds."""
+        mask = np.zeros(len(self.b), bool)
+        for rows, block in self.parts:
+            mask[rows] = isinstance(block, kinds)
+        return mask
+
+    def rescaled(self, columns: Array, rows: Array) -> Any:
+        """A, with its columns multiplied and its rows divided by these units."""
+        A = self.A
+        data = A.data * columns[A.indices] / np.repeat(rows, np.diff(A.indptr))
+        return sp.csr_array((data, A.indices, A.indptr), A.shape)
+
+    def terms(self, x: Array) -> Array:
+        """The size of the numbers that each row at x is the sum of."""
+        return self._magnitudes @ np.abs(x) + np.abs(self.b)
 
     def ranks(self) -> Iterator[tuple[int, slice, Rank]]:
         """The place, rows and block of each rank limit."""
@@ -136,12 +125,13 @@ class Program(Form):
                 else block
             )
 
-        return self.with_blocks(change, c=np.zeros_like(self.c), q=np.zeros_like(self.q))
+        return self.with_blocks(change, c=np.zeros_like(self.c), q=np.zeros_like(self.q), constant=0.0)
 
     def objective(self, x: Array) -> float:
         """The objective, taking for granted that x is feasible."""
         z = self.A @ x + self.b
-        return float(self.c @ x + 0.5 * z @ (self.q * z)) + sum(block.value(z[rows]) for rows, block in self.parts)
+        blocks = sum(block.value(z[rows]) for rows, block in self.parts)
+        return self.constant + float(self.c @ x + 0.5 * z @ (self.q * z)) + blocks
 
     def into_domain(self, y: Array) -> Array:
         """y, moved to where every block's conjugate is finite, and without what is only rounding."""
@@ -160,10 +150,10 @@ class Program(Form):
         """The Lagrangian's gradient in x, and its worst entry in units of the rounding of that entry's own terms."""
         z = self.A @ x + self.b
         gradient = self.c + self.At @ (self.q * z + y)
-        squares = np.abs(self.q) * (self.local_sizes(np.abs(z) + np.abs(self.b)) + 1e-4)
-        terms = np.abs(self.c) + self._magnitudes @ (self.local_sizes(y) + squares)
+        squares = np.abs(self.q) * (self.local_sizes(np.abs(z) + np.abs(self.b)) + _LEAST_ROW)
+        terms = np.abs(self.c) + self._magnitudes.T @ (self.local_sizes(y) + squares)
         return gradient, float(np.max(np.abs(gradient) / (_ROUNDING * terms + 1e-300), initial=0))
 
     @cached_property
     def _magnitudes(self) -> Any:
-        return abs(self.At)
+        return abs(self.A)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.layouts import Eigen, Layout, Length, Singular
@@ -49,6 +50,26 @@ class Block:
         """The row scalings that keep the block's kind, as logarithms: one column each, repeating down the rows."""
         return np.ones((1, 1))
 
+    def width(self, size: int) -> int:
+        """The number of rows in each of the separate constraints that the block's `size` rows make up."""
+        return 1 if self.rowwise else size
+
+    def freedoms(self, size: int) -> Any:
+        """Like `scalings`, but a sparse matrix with columns for each separate constraint, or each line of a matrix."""
+        width, pattern = self.width(size), self.scalings()
+        count = pattern.shape[1]
+        columns = (np.arange(size) // width * count)[:, None] + np.arange(count)
+        entries = np.resize(pattern, (size, count)).ravel().astype(float), columns.ravel(), np.arange(size + 1) * count
+        return sp.csr_array(entries, (size, size // width * count))
+
+    def sizes(self, z: Array) -> Array:
+        """The unit that each row's value asks for, or 0 for none."""
+        return np.abs(z)
+
+    def completed(self, z: Array) -> Array:
+        """z with the rows that the constraint bounds below raised to that bound, where that can change their size."""
+        return z
+
     def rescaled(self, unit: float, objective_unit: float) -> "Block":
         """The same function when z and the objective are measured in these units."""
         return self
@@ -86,6 +107,19 @@ class Zero(Soft):
 
     def prox(self, v: Array, rho: float, margin: float) -> Array:
         return np.zeros_like(v)
+
+
+def line_freedoms(layout: Layout) -> Any:
+    """The `freedoms` of a matrix whose rows and columns may be rescaled, alike if it is Hermitian."""
+    m, n = layout.shape
+    if isinstance(layout, Eigen):
+        i, j = np.triu_indices(n)
+        i, j = (np.concatenate([index, index[i < j]]) if layout.is_complex else index for index in (i, j))
+    else:
+        i, j = np.repeat(np.indices((m, n)).reshape(2, -1), 1 + layout.is_complex, axis=1)
+        j, n = j + m, m + n
+    entries = np.ones(2 * len(i)), (np.tile(np.arange(len(i)), 2), np.concatenate([i, j]))
+    return sp.csr_array(entries, (len(i), n))
 
 
 def level(s: Array, amount: float, slope: float = 0.0) -> float:

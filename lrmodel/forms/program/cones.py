@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from lrmodel.forms.program.blocks import Block, Norm, as_expression, level
+from lrmodel.forms.program.blocks import Block, Norm, as_expression, level, line_freedoms
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.layouts import Eigen
 
 _HALF_ROOT = math.sqrt(0.5)
+_LARGEST_EXPONENT = 200.0
 
 
 class Cone(Block):
@@ -74,6 +75,12 @@ class Semidefinite(Cone):
     def inward(self, size: int) -> Array:
         return self.layout.identity
 
+    def freedoms(self, size: int) -> Any:
+        return line_freedoms(self.layout)
+
+    def sizes(self, z: Array) -> Array:
+        return np.abs(z) * self.layout.identity
+
     def constraints(self, z: Any) -> list[Any]:
         return [as_expression(self.layout, z) >> 0]
 
@@ -132,7 +139,10 @@ class Rotated(Cone):
         return self.turn(z).ravel()
 
     def inward(self, size: int) -> Array:
-        return np.tile(np.arange(self.length) < 2, size // self.length).astype(float)
+        return (np.arange(size) % self.length < 2).astype(float)
+
+    def width(self, size: int) -> int:
+        return self.length
 
     def scalings(self) -> Array:
         return np.vstack([[[2, 0], [0, 2]], np.ones((self.length - 2, 2))])
@@ -163,6 +173,19 @@ class Exponential(Cone):
     def scalings(self) -> Array:
         """t may be measured in a unit k times that of r and s, if r is then replaced by r − s·log k."""
         return np.array([[1, 0], [1, 0], [0, 1]])
+
+    def width(self, size: int) -> int:
+        return 3
+
+    def sizes(self, z: Array) -> Array:
+        """r is a logarithm, so its value says nothing about its unit."""
+        return np.abs(z) * np.tile([0, 1, 1], len(z) // 3)
+
+    @np.errstate(all="ignore")
+    def completed(self, z: Array) -> Array:
+        r, s, t = z.reshape(-1, 3).T
+        least = np.where(s > 0, s * np.exp(np.clip(r / s, -_LARGEST_EXPONENT, _LARGEST_EXPONENT)), 0)
+        return np.stack([r, s, np.maximum(t, least)], axis=1).ravel()
 
     def inward(self, size: int) -> Array:
         return np.tile([-1.0, 1.0, 1.0], size // 3)
@@ -199,6 +222,9 @@ class Power(Cone):
             if np.ptp(self.alpha) == 0
             else np.ones((1, 1))
         )
+
+    def width(self, size: int) -> int:
+        return 3
 
     def inward(self, size: int) -> Array:
         return np.tile([1.0, 1.0, 0.0], size // 3)

@@ -5,10 +5,11 @@ largest σ(Λ)² over 2μ, and conjugating once more gives the envelope (Grussle
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from lrmodel.forms.program.blocks import Block, Free, Soft, Zero
+from lrmodel.forms.program.blocks import Block, Free, Soft, Zero, line_freedoms
 from lrmodel.forms.program.cones import Semidefinite
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.layouts import Eigen, Singular
@@ -57,6 +58,13 @@ class Rank(Envelope):
             return np.where(np.arange(len(s)) < self.limit, np.maximum(s, 0), 0) * (rho / (rho + self.mu))
 
         return self.layout.change(v, truncate)
+
+    def freedoms(self, size: int) -> Any:
+        """Rescaling rows and columns keeps the rank. It goes before any curvature is lent."""
+        return line_freedoms(self.layout)
+
+    def sizes(self, z: Array) -> Array:
+        return np.abs(z) * (self.layout.identity if isinstance(self.layout, Eigen) else 1)
 
     def relaxed(self) -> Block:
         """The convex envelope."""

@@ -14,6 +14,8 @@ from lrmodel.linalg.arrays import Array
 
 # The say that a constant has in the variables' size when x = 0 meets its constraint. It may be a loose limit.
 _LOOSE = 1e-3
+_FALLBACK = 1e-6
+_FAR_ABOVE = 4  # as a power of two: a loose limit this far above the size fitted loses its say
 
 
 class _Balance(NamedTuple):
@@ -30,20 +32,24 @@ def typical(values: Array) -> float:
     return float(largest * np.linalg.norm(values / largest) / np.sqrt(np.count_nonzero(values))) if largest else 0.0
 
 
-def fit_sizes(form: Program, groups: list[int]) -> tuple[Array, list[Array]]:
+def fit_sizes(form: Program, fallback: Array | None = None) -> tuple[Array, list[Array]]:
     """A size for each variable, and each block's scalings, such that in each row the terms are about equal.
 
     This is a least-squares fit of the logarithms, in which a constant is a term too. The unknowns are one for each
-    variable, whose lengths are `groups`, and then each block's own.
+    variable, and then each block's own. `fallback` has a size for each entry of x, which counts if nothing else does.
     """
-    count, owner = len(groups), np.repeat(np.arange(len(groups)), groups)
+    owner = form.owners
+    count = int(owner.max(initial=-1)) + 1
     firsts = np.cumsum([count, *(block.scalings().shape[1] for _, block in form.parts)])
     balances: list[_Balance] = []
     for part, first in zip(form.parts, firsts, strict=False):
         balances += _of_block(form, part, int(first), owner)
     balances += _of_objective(form, owner)
+    if fallback is not None:
+        sizes = np.exp2(np.bincount(owner, np.log2(fallback)) / np.bincount(owner))
+        balances += [_Balance({variable: -1.0}, size, _FALLBACK) for variable, size in enumerate(sizes)]
     logs = np.round(_fit(balances, count, firsts[-1]))
-    return np.exp2(logs[:count]), np.split(logs[count:], firsts[1:-1] - count)
+    return np.exp2(logs[:count]), np.split(logs, firsts[:-1])[1:]
 
 
 def _of_block(form: Program, part: Part, first: int, owner: Array) -> Iterator[_Balance]:
@@ -52,6 +58,7 @@ def _of_block(form: Program, part: Part, first: int, owner: Array) -> Iterator[_
     kinds, kind_of = np.unique(block.scalings(), axis=0, return_inverse=True)
     height, starts = rows.stop - rows.start, form.A.indptr[rows.start : rows.stop + 1]
     row_kinds = np.resize(kind_of, height) if len(kinds) > 1 else np.zeros(height, int)
+    b = form.b[rows] * (block.sizes(np.ones(height)) > 0 if len(kinds) > 1 else 1)
     entries, entry_kinds = slice(starts[0], starts[-1]), np.repeat(row_kinds, np.diff(starts))
     for kind, scaling in enumerate(kinds):
         unit = {first + k: -float(factor) for k, factor in enumerate(scaling)}
@@ -59,7 +66,7 @@ def _of_block(form: Program, part: Part, first: int, owner: Array) -> Iterator[_
         coefficients = form.A.data[entries][entry_kinds == kind]
         for variable in np.flatnonzero(np.bincount(owners)):
             yield _Balance(unit | {int(variable): 1.0}, typical(coefficients[owners == variable]), 1.0)
-        constant, say = _constant(block, form.b[rows][row_kinds == kind])
+        constant, say = _constant(block, b[row_kinds == kind])
         if constant:
             yield _Balance(unit, constant, say)
     if len(kinds) > 1:  # where nothing else speaks, a block's rows share one unit
@@ -94,5 +101,11 @@ def _fit(balances: list[_Balance], variables: int, unknowns: int) -> Array:
     rows, columns, factors = zip(*entries, strict=True)
     design = sp.csc_array((factors, (rows, columns)), (len(balances), unknowns))
     sizes, says = np.array([(balance.size, balance.say) for balance in balances]).T
-    ridge = sp.diags_array(np.where(np.arange(unknowns) < variables, 1e-8, 1e-12))
-    return np.atleast_1d(spsolve(((design.T * says) @ design + ridge).tocsc(), -design.T @ (says * np.log2(sizes))))
+    ridge = sp.diags_array(np.where(np.arange(unknowns) < variables, 1e-10, 1e-13))
+    loose, wanted = says == _LOOSE, -np.log2(sizes)
+    while True:
+        logs = np.atleast_1d(spsolve(((design.T * says) @ design + ridge).tocsc(), design.T @ (says * wanted)))
+        slack = loose & (design @ logs - wanted > _FAR_ABOVE)
+        if not slack.any():
+            return logs
+        says, loose = np.where(slack, _FALLBACK * says, says), loose & ~slack

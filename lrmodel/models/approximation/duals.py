@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from lrmodel.driver.loop import Outcome, drive
-from lrmodel.driver.settings import Settings
+from lrmodel.driver.loop import Outcome
 from lrmodel.forms.approximation.fit import Fit, Frame
 from lrmodel.forms.approximation.unitary import FROBENIUS, Unitary
 from lrmodel.forms.approximation.weighted import Weighted
@@ -48,11 +47,8 @@ def dual_point(stated: Fit, frame: Frame, outcome: Outcome) -> Dual | None:
 
 def prove(stated: Fit, read: Callable[[], "Reading"], solution: Callable[[], Array], tol: float) -> "Proof":
     """Solve the general form of the problem from the solution, and make that bound exact."""
+    from lrmodel.analysis.proofs.written import prove_from
     from lrmodel.checker.exact import require
-    from lrmodel.forms.program import Point
-    from lrmodel.language.lowering import lower
-    from lrmodel.models.written.answer import Solved
-    from lrmodel.models.written.presentation import Presentation
 
     squares = isinstance(stated, Weighted) or (isinstance(stated, Unitary) and stated.norm.p == 2)
     require(squares, f"exact proofs under a rank limit need least squares, and this is {stated.name}")
@@ -60,7 +56,6 @@ def prove(stated: Fit, read: Callable[[], "Reading"], solution: Callable[[], Arr
     require(
         cells <= _MOST_PROVED_CELLS, f"the matrix has {cells:,} entries, and a proof's limit is {_MOST_PROVED_CELLS:,}"
     )
-    lowered = lower(read())
-    (variable,) = lowered.reading.space.variables
-    start = Point(lowered.point({variable.id: solution()}))
-    return Solved(lowered, Presentation(variable), drive(lowered.form, Settings("admm", tol, 0), start)).prove()
+    reading = read()
+    (variable,) = reading.space.variables
+    return prove_from(reading, {variable.id: solution()}, tol)

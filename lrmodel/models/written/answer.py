@@ -8,11 +8,10 @@ import numpy as np
 
 from lrmodel.driver.loop import Outcome
 from lrmodel.driver.status import Status
-from lrmodel.forms.tolerance import Objective
+from lrmodel.forms.tolerance import FEASIBILITY, Objective
 from lrmodel.language.affine import Affine
-from lrmodel.language.feasibility import RANK_TOLERANCE, Trial
+from lrmodel.language.feasibility import RANK_SHARE, Trial
 from lrmodel.language.lowering import Lowered
-from lrmodel.language.reading import is_rank_limit
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.models.answer import Answer, Factors
@@ -29,9 +28,9 @@ class ProblemDetails:
     Attributes
     ----------
     violation
-        The largest error in a constraint other than a rank limit, relative to its own terms.
+        The largest error in a constraint other than a rank limit, relative to its scale; 0 if it is rounding.
     rank_error
-        The largest σ_{r+1}/σ₁ under a rank limit.
+        The largest σ_{r+1}/σ₁ under a rank limit, with the matrix balanced; 0 if it is rounding.
     relaxation
         What the bound comes from: "perspective", "drop", or None if the problem is convex.
     estimate
@@ -58,7 +57,7 @@ class Solved(Answer):
 
     @property
     def objective(self) -> Objective:
-        return self.lowered.objective
+        return self.lowered.reading.user_objective()
 
     @cached_property
     def values(self) -> dict[int, Array] | None:
@@ -66,13 +65,18 @@ class Solved(Answer):
         point = self.outcome.upper.point
         if point is None or self.outcome.status in (Status.NOT_FOUND, Status.INFEASIBLE, Status.UNBOUNDED):
             return None
-        return self.lowered.judge.values(point.x)
+        return self.lowered.values(point)
 
     @cached_property
     def multipliers(self) -> dict[int, Any]:
         """Each constraint's multiplier in cvxpy's convention, by id; empty without a bound."""
         lower = self.outcome.lower
-        return {} if lower.dual is None else self.lowered.duals(lower.dual.y, 0 if lower.dual.ray else lower.bound)
+        if lower.dual is None:
+            return {}
+        y = lower.dual.frame.multipliers(lower.dual.y)
+        if self.lowered.reading.root and 0 < lower.bound < np.inf:  # the form minimises the objective's square
+            y = y / (2 * np.sqrt(lower.bound))
+        return self.lowered.duals(y)
 
     def value_of(self, variable: Any) -> Any:
         if getattr(variable, "id", None) not in self.lowered.reading.space.columns:
@@ -108,7 +112,7 @@ class Solved(Answer):
         X = LowRank.of(of(self.lowered.reading.space.coordinates(self.values)))
         exact = limit is not None and self.outcome.upper.value < np.inf
         size = max(X.s.max(initial=0), 1e-4 * np.abs(of.offset).max())
-        X = X.above(self.outcome.tol * size * (RANK_TOLERANCE if exact else 1))
+        X = X.above(self.outcome.tol * size * (FEASIBILITY * RANK_SHARE if exact else 1))
         return Factors.of(X)
 
     def factors(self) -> Any:
@@ -123,17 +127,26 @@ class Solved(Answer):
 
     def details(self) -> ProblemDetails:
         lowered, lower = self.lowered, self.outcome.lower
-        worst: dict[bool, float] = {}
+        violation = rank_error = None
         if self.values is not None:
-            trial = Trial(lowered.reading, self.values, lowered.judge.sizes)
-            for constraint in lowered.reading.constraints:
-                limit = is_rank_limit(constraint)
-                worst[limit] = max(worst.get(limit, 0.0), trial.violation(constraint) if constraint.size else 0.0)
-        lent = any(block.mu for _, _, block in lowered.form.ranks())
-        relaxation = None if lowered.form.convex or not lowered.form.boundable else "perspective" if lent else "drop"
+            x = self.outcome.upper.point.x[: lowered.reading.space.size]
+            misses = list(Trial(lowered.constraints, x, FEASIBILITY * self.outcome.tol).misses())
+            limits = len(lowered.reading.of_kind("rank"))
+            if limits:
+                rank_error = max((miss.violation for miss in misses if miss.kind == "rank"), default=0.0)
+            if len(lowered.reading.constraints) > limits:
+                violation = max((miss.violation for miss in misses if miss.kind != "rank"), default=0.0)
         estimate = self.objective(lower.estimate) if np.isfinite(lower.estimate) else None
-        general = ProblemDetails(worst.get(False), worst.get(True), relaxation, estimate)
+        general = ProblemDetails(violation, rank_error, self._relaxation, estimate)
         return general if self.present.details is None else self.present.details(self, general)
+
+    @property
+    def _relaxation(self) -> str | None:
+        form, dual = self.lowered.form, self.outcome.lower.dual
+        if form.convex or not form.program.boundable:
+            return None
+        frame = form.frame if dual is None or dual.ray else dual.frame
+        return "perspective" if any(block.mu for _, _, block in frame.form.ranks()) else "drop"
 
     def predict(self, rows: Any, cols: Any) -> Any:
         X = self.matrix()
@@ -148,9 +161,12 @@ class Solved(Answer):
         return float(np.linalg.norm(a - b) / (max(np.linalg.norm(a), np.linalg.norm(b)) or 1))
 
     def prove(self) -> "Proof":
-        from lrmodel.analysis.proofs.written import prove
+        from lrmodel.analysis.proofs.written import prove, prove_from
 
-        return prove(self.lowered, self.outcome.lower)
+        lower = self.outcome.lower
+        if lower.dual is None or lower.dual.frame.is_exact:
+            return prove(self.lowered, lower)
+        return prove_from(self.lowered.reading, self.values, self.outcome.tol)
 
     def title(self) -> str:
         reading = self.lowered.reading
@@ -161,13 +177,8 @@ class Solved(Answer):
         return [*self._caveats(), *self.present.notes]
 
     def _caveats(self) -> list[str]:
-        form = self.lowered.form
         if self.outcome.status is Status.STOPPED and self.values is not None and self.outcome.upper.value == np.inf:
             return ["the solution is the last iterate, which does not meet the constraints"]
-        if (
-            self.outcome.status is Status.FEASIBLE
-            and form.boundable
-            and not any(block.mu for _, _, block in form.ranks())
-        ):
+        if self.outcome.status is Status.FEASIBLE and self._relaxation == "drop":
             return ["the objective is not strongly convex in the limited matrix, so the bound ignores the rank limit"]
         return []

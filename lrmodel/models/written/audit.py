@@ -1,6 +1,7 @@
 """Judge an answer to any model, on its cvxpy expressions."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,14 +13,18 @@ from lrmodel.driver.loop import Outcome
 from lrmodel.driver.settings import Settings
 from lrmodel.driver.status import Status
 from lrmodel.forms.completion import Completion
+from lrmodel.forms.program.general import General
+from lrmodel.forms.rounding import Enclosure
+from lrmodel.forms.tolerance import FEASIBILITY
 from lrmodel.language.describing import describe
-from lrmodel.language.feasibility import Trial
-from lrmodel.language.lowering import lower
+from lrmodel.language.feasibility import Trial, price
+from lrmodel.language.lowering import Lowered, lower
 from lrmodel.language.reading import Reading, read
 from lrmodel.linalg.arrays import Array, dense
 from lrmodel.models.answer import Answer, Posed
 from lrmodel.models.completion.audit import audit_completion
 from lrmodel.models.written.posing import start_values
+from lrmodel.solvers.program.polish import polished, without_noise
 
 _SHARES = (0.1, 1e-3)  # gaps to solve to, as shares of `tol`
 
@@ -36,21 +41,71 @@ def audit_problem(
     if dual is not None:
         raise ValueError("dual is for convex completion; leave it out, and lrmodel finds a bound for this model itself")
 
-    lowered = lower(reading)
-    trial = Trial(reading, values, lowered.judge.sizes)
-    violation, broken = max(_violations(reading, trial, values), key=lambda pair: pair[0], default=(0.0, ""))
-    value, objective, tol = trial.objective(), reading.user_objective(), standard.tol
-    meets = trial.feasible(100 * standard.feasibility) and violation <= standard.feasibility
-    found = Comparison(standard.tolerance(objective), value, value, trial.enclosure(), violation, meets)
+    lowered, objective = lower(reading), reading.user_objective()
+    x = reading.space.coordinates(values)
+    trial = Trial(lowered.constraints, x, standard.feasibility, lenient=True)
+    misses = list(trial.misses())
+    faults = [(miss.violation, describe(miss.constraint)) for miss in misses] + _against_attributes(reading, values)
+    violation, broken = max(faults, key=lambda pair: pair[0])
+    meets = all(map(trial.admits, misses)) and violation <= standard.feasibility
+    value, repaired = trial.objective(), _repaired(lowered, x, standard) if meets and misses else trial
+    found = Comparison(standard.tolerance(objective), value, value, Enclosure(value, value), violation, meets)
     for share in _SHARES:
-        solved = reference(posed.form, Settings(tol=max(share * tol, 1e-12), objective=posed.objective))
+        solved = reference(posed.form, Settings(tol=max(share * standard.tol, 1e-12), objective=posed.objective))
         best, bound = (objective.inverse(posed.objective.varying(end)) for end in (solved.upper.value, solved.bound))
         found = replace(found, bound=max(found.bound, bound), best=best)
+        if meets:
+            found = _charged(found, trial, repaired, _multipliers(lowered, posed, solved), standard)
         if found.final or not solved.closed:
             break
     better = _better(posed.answer(solved), solved, reading, main) if found.status == "suboptimal" else None
-    notes = {"constraint": f"The worst miss is in {broken}."} if found.status == "violates" else {}
+    notes = {"constraint": f"The worst miss is in {broken}."} if found.status == "violates" and violation else {}
     return Verdict.of(found, better, notes)
+
+
+def _repaired(lowered: Lowered, x: Array, standard: Standard) -> Trial | None:
+    """The answer, or a point near it, whose matrices have their rank and are semidefinite; None if none was found."""
+    frame = lowered.form.frame
+    own = np.diff(frame.scaled.A[:, len(x) :].indptr) == 0  # an answer has no values for what the form adds
+
+    def points() -> Iterator[Array]:
+        yield x
+        start = frame.inward(np.concatenate([x, frame.centre[len(x) :]]))
+        for zero in (0.0, standard.feasibility):
+            found = frame.outward(polished(frame.scaled, start, zero, own))
+            yield without_noise(frame, found)[: len(x)]
+            yield found[: len(x)]
+
+    for point in points():
+        trial = Trial(lowered.constraints, point, standard.feasibility)
+        if all(miss.kind != "rank" and trial.admits(miss) for miss in trial.misses()):
+            return trial
+    return None
+
+
+def _multipliers(lowered: Lowered, posed: Posed, solved: Outcome) -> dict[int, Any]:
+    """The constraints' multipliers by id, from our own solve if that was of the general form."""
+    dual = solved.lower.dual
+    if not isinstance(posed.form, General) or dual is None or dual.ray:
+        return {}
+    theirs = posed.answer(solved).lowered  # type: ignore[attr-defined]
+    duals = theirs.duals(dual.frame.multipliers(dual.y))
+    # Each reading makes new constraints of the variables' attributes, in the same order.
+    pairs = zip(lowered.reading.constraints, theirs.reading.constraints, strict=True)
+    return {ours.id: duals.get(other.id) for ours, other in pairs}
+
+
+def _charged(
+    found: Comparison, trial: Trial, repaired: Trial | None, duals: dict[int, Any], standard: Standard
+) -> Comparison:
+    """With the cost of the answer's repair. An answer that gains much from its misses does not meet the constraints."""
+    enclosure = (repaired or trial).enclosure(duals)
+    if repaired is None:
+        return replace(found, charged=math.inf, enclosure=enclosure, meets=found.bound <= enclosure.high)
+    charge = sum(price(duals.get(miss.constraint.id), miss.amounts) for miss in repaired.misses())
+    charged = max(found.value, repaired.objective() + charge)
+    gain = found.tolerance.gap(charged, found.value, enclosure)
+    return replace(found, charged=charged, enclosure=enclosure, meets=gain <= standard.feasibility / FEASIBILITY)
 
 
 def _values(reading: Reading, main: Any, answer: Any) -> dict[int, Array]:
@@ -68,9 +123,9 @@ def _values(reading: Reading, main: Any, answer: Any) -> dict[int, Array]:
     return values
 
 
-def _violations(reading: Reading, trial: Trial, values: dict[int, Array]) -> list[tuple[float, str]]:
-    """Each constraint's relative miss, and each variable's from being symmetric, real and so on."""
-    found = [(trial.violation(c), describe(c)) for c in [*reading.constraints, *reading.domain] if c.size]
+def _against_attributes(reading: Reading, values: dict[int, Array]) -> list[tuple[float, str]]:
+    """Each variable's relative miss of being symmetric, real and so on."""
+    found = []
     nearest = reading.space.values(reading.space.coordinates(values))
     for variable in reading.space.variables:
         given = dense(values[variable.id])

@@ -10,7 +10,6 @@ import scipy.sparse as sp
 
 from lrmodel.driver.status import Status
 from lrmodel.forms import containers
-from lrmodel.forms.program import Point
 from lrmodel.language import agreement, internals
 from lrmodel.language.lowering import lower
 from lrmodel.language.reading import Reading, read
@@ -49,7 +48,7 @@ def pose(problem: Any, present: Presentation, start: Any, tuned: bool) -> Posed:
         if (posed := recognise(reading, values)) is not None:
             return posed
     lowered = lower(reading)
-    point = None if values is None else Point(lowered.point(values))
+    point = None if values is None else lowered.point(values)
     if point and isinstance(start, Result) and isinstance(start.answer, Solved):
         point = lowered.resumed(start.answer.lowered, start.outcome.upper.point) or point
     return Posed(lowered.form, partial(Solved, lowered, present), point)

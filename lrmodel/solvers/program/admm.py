@@ -8,56 +8,89 @@ import numpy as np
 
 from lrmodel.forms.base import Candidate
 from lrmodel.forms.program import Program
+from lrmodel.forms.program.blocks import Zero
+from lrmodel.forms.program.general import General, Point
 from lrmodel.forms.tolerance import relative_gap
 from lrmodel.linalg.arrays import Array
 from lrmodel.solvers.base import Candidates, Request, Solver
 from lrmodel.solvers.program import conic, factored, rays
-from lrmodel.solvers.program.convex import MARGIN_SHARE, ConvexRun, Reporter, zero_bound
+from lrmodel.solvers.program.convex import MARGIN_SHARE, ConvexRun
+from lrmodel.solvers.program.reporter import Estimate, Reporter, zero_bound
 from lrmodel.solvers.program.search import search
 
 _FIRST_STEPS = 500  # after which a run that is still far off is suspected of having no solution
 _STEPS = 1500
+_TINY_ROWS = 300
 _SERIAL_ROWS = 200_000  # up to here, BLAS's threads cost more than they gain
 _ROUGH = 1e-5  # the error at which a relaxation shows whether it is tight
 _FIRST_OFFER = 5e-4  # of `tol`: the error at which to try a certificate; more where that is cheap
 _TIGHT = 1e-3  # σ_{r+1}/σ₁ at that error
+_VANISHED = 1e-3
 _IMMATERIAL = 1e-2  # of a gap that must stay open: a gain that is not worth a conic solver's time
 _SLIVERS = (1e-3,) * 4 + (5e-3,) * 8  # of that gap: what the margins may cost, in each round
 _SLIVER_STEPS = 100
 
 
-def _run(form: Program, request: Request) -> Candidates:
-    reporter = Reporter(request)
-    yield from zero_bound(form, reporter)
-    run = ConvexRun(form.relaxed, MARGIN_SHARE * request.tol)
+def _run(form: General, request: Request) -> Candidates:
+    reporter = Reporter(form, request)
+    yield from zero_bound(reporter)
     start = request.start
+    while (converged := (yield from _in_frame(reporter, start))) is None:
+        start = None if form.convex else start  # each new frame has its origin at the last one's solution
+    return converged and (not form.convex or reporter.best < math.inf)
+
+
+def _in_frame(reporter: Reporter, start: Point | None) -> Generator[Candidate, float, bool | None]:
+    """Solve in the reporter's frame. Returns whether that converged, or None if the reporter has a better frame."""
+    request, frame = reporter.request, reporter.frame
+    form, first_point = frame.form, None
+    run = ConvexRun(form.relaxed, MARGIN_SHARE * request.tol, size=reporter.size)
     if start is not None:
-        y = np.zeros_like(form.b) if start.y is None else start.y
+        x, y = frame.inward(start.x), np.zeros_like(form.b) if start.y is None else frame.inward_multipliers(start.y)
         run.rho = start.rho if start.rho is not None and len(start.rho) == len(run.rho) else run.rho
         if factored.applies(form):  # where an exact fit exists, this often ends the solve
-            start = start._replace(x=(yield from factored.descend(form, form.A @ start.x + form.b, reporter))[0])
-        run.start(start.x, y)
+            x, _ = yield from factored.descend(form, form.A @ x + form.b, reporter)
+        run.start(*(first_point := (x, y)))
     near = yield from run.iterate(_ROUGH, _FIRST_STEPS, reporter)
-    if not near or run.infeasibility > 100 * _ROUGH or np.abs(run.x).max() > 1e3:
-        yield from rays.look_for_either(form, reporter, run.infeasibility > _ROUGH)
+    lost = not near or run.infeasibility > 100 * _ROUGH or np.abs(run.x).max() > 1e3
+    if lost:
+        yield from rays.look_for_either(reporter, run.infeasibility > _ROUGH)
+    if (lost or _has_vanished(form, run.x)) and reporter.reframe(Estimate(run.x, run.error)):
+        return None
     finished = False
     first = _FIRST_OFFER * (40 if form.convex and run.small else 1)
     if form.boundable and _tight(form, run.x):
-        finished = yield from run.close(_STEPS if form.convex else _FIRST_STEPS, reporter, first)
+        # An interior-point method takes less time on a tiny program than many more steps do.
+        steps = _STEPS if form.convex and len(form.b) > _TINY_ROWS else _FIRST_STEPS
+        finished = yield from run.close(steps, reporter, first)
+        if reporter.reframe(Estimate(run.x, run.error)):
+            return None
     if not form.convex:
         yield reporter.candidate(None, run.dual())
-        value = yield from search(form, run, start and (start.x, y), reporter)
+        value = yield from search(form, run, first_point, reporter)
         finished = finished or not form.boundable or (yield from _bound(run, reporter))
-        finished = finished or (yield from _rough_bound(form, run, value, reporter))
+        finished = finished or (yield from _rough_bound(run, value, reporter))
+    if reporter.best == math.inf:  # a contradiction can be too slight to have shown
+        yield from rays.look_for_either(reporter)
     if (form.convex or not finished) and form.boundable and conic.quick(form.relaxed):
         # Badly scaled and degenerate problems are what an interior-point method is for.
         for solver in conic.rescuers(form.relaxed):
             asked = replace(request, solver=solver, options={}, max_iterations=10 * _STEPS)
-            yield from conic.candidates(form.relaxed, asked, reporter)
+            estimate = yield from conic.candidates(asked, reporter)
+            if form.convex and reporter.reframe(estimate):
+                return None
     while form.convex and not finished:  # go on for as long as twice the steps halve the error
         error = run.error
-        finished = (yield from run.close(run.iterations, reporter, first)) or not run.error < 0.5 * error
-    return not form.convex
+        finished = yield from run.close(run.iterations, reporter, first)
+        if not run.error < 0.5 * error:
+            break
+    return finished or not form.convex
+
+
+def _has_vanished(form: Program, x: Array) -> bool:
+    """Whether some block is far smaller than its unit, as when an offset has remained in the frame."""
+    z = np.abs(form.A @ x + form.b) * (np.diff(form.A.indptr) > 0)
+    return any(z[rows].max() < _VANISHED for rows, block in form.parts if not isinstance(block, Zero))
 
 
 def _tight(form: Program, x: Array) -> bool:
@@ -83,25 +116,29 @@ def _bound(run: ConvexRun, reporter: Reporter) -> Generator[Candidate, float, bo
         run.set_margins()
 
 
-def _rough_bound(form: Program, run: ConvexRun, value: float, reporter: Reporter) -> Generator[Candidate, float, bool]:
+def _rough_bound(run: ConvexRun, value: float, reporter: Reporter) -> Generator[Candidate, float, bool]:
     """Where the relaxation is far below the `value` found, buy feasible multipliers with a sliver of that gap.
 
     Returns whether the bound is now so near the relaxation's optimum that no better solver could matter.
     """
     for share in (*_SLIVERS, None):
         relaxed = run.form.objective(run.x)
-        least = relative_gap(value, relaxed)
+        least = relative_gap(reporter.frame.value(value), reporter.frame.value(relaxed))
         if not (run.error < 100 * _ROUGH and reporter.request.tol < least < math.inf):
             break
         if run.error < _ROUGH and (yield reporter.candidate(None)) <= (1 + _IMMATERIAL) * least:
             return True
         if share:
-            run.widen_margins(share * (value - relaxed) / max(abs(relaxed), run.form.least))
+            run.widen_margins(share * (value - relaxed) / reporter.size(relaxed))
             yield from run.iterate(0.3 * run.error, _SLIVER_STEPS, reporter, private=True)
             yield reporter.candidate(None, run.dual())
     return False
 
 
 SOLVER = Solver(
-    "admm", _run, lambda form: True, max_iterations=200_000, parallel_blas=lambda form: len(form.b) > _SERIAL_ROWS
+    "admm",
+    _run,
+    lambda form: True,
+    max_iterations=200_000,
+    parallel_blas=lambda form: len(form.program.b) > _SERIAL_ROWS,
 )

@@ -9,20 +9,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from lrmodel.forms.program import Program
 from lrmodel.forms.program.blocks import Free
+from lrmodel.forms.program.general import General
 from lrmodel.forms.program.rank import Rank
 from lrmodel.solvers.base import Candidates, Request, Solver
-from lrmodel.solvers.program.convex import MARGIN_SHARE, ConvexRun, Reporter, zero_bound
+from lrmodel.solvers.program.convex import MARGIN_SHARE, ConvexRun
+from lrmodel.solvers.program.reporter import Reporter, zero_bound
 
 _INNER_STEPS = 500
 _ROUNDS = 5000
 
 
-def _run(form: Program, request: Request) -> Candidates:
-    assert form.judge is not None
-    reporter = Reporter(request)
-    yield from zero_bound(form, reporter)
+def _run(general: General, request: Request) -> Candidates:
+    reporter, frame = Reporter(general, request), general.frame
+    yield from zero_bound(reporter)
+    form = frame.form
     bare = form.constraints_only
     limited = np.zeros(len(form.b))
     for _, rows, _ in form.ranks():
@@ -30,13 +31,13 @@ def _run(form: Program, request: Request) -> Candidates:
     dropped = form.with_blocks(
         lambda block: replace(block, mu=0.0) if isinstance(block, Rank) else block, q=form.q * (1 - limited)
     )
-    first = ConvexRun(dropped.relaxed, MARGIN_SHARE * request.tol)
+    first = ConvexRun(dropped.relaxed, MARGIN_SHARE * request.tol, size=reporter.size)
     yield from first.iterate(1e-3 * request.tol, 4 * _INNER_STEPS, reporter)
     dual = first.dual()
     lent = dual.y - limited * form.q * (form.A @ dual.x + form.b)  # the same Lagrangian, in the form's terms
-    yield reporter.candidate(first.x, dual._replace(y=lent))
+    yield reporter.progress(first.x, dual._replace(y=lent))
 
-    x = request.start.x if request.start else first.x
+    x = frame.inward(request.start.x) if request.start else first.x
     nearest = ConvexRun(bare.with_blocks(lambda block: Free() if isinstance(block, Rank) else block, q=limited), 0)
     nearest.start(x, np.zeros_like(form.b))
     last = math.inf
@@ -46,14 +47,15 @@ def _run(form: Program, request: Request) -> Candidates:
             target[rows] = block.prox(z[rows], 1, 0)
         distance = float(np.linalg.norm(limited * z - target) / (np.linalg.norm(target) or 1))
         if distance <= 1e-4 * request.tol or not math.isfinite(distance) or abs(distance - last) <= 1e-7 * distance:
-            yield reporter.candidate(nearest.x)
-            if form.judge(nearest.x, request.tol)[1] < math.inf or not 1e-15 < distance < (1 - 1e-7) * last:
+            point, value = reporter.feasible(nearest.x)
+            yield reporter.candidate(point)
+            if value < math.inf or not 1e-15 < distance < (1 - 1e-7) * last:
                 break
         nearest.shift(form.b - target)
         yield from nearest.iterate(max(1e-3 * distance, 1e-15), _INNER_STEPS, reporter)
         last = distance
-    yield reporter.candidate(nearest.x)
+    yield reporter.candidate(reporter.feasible(nearest.x)[0])
     return True
 
 
-SOLVER = Solver("alternating", _run, lambda form: form.boundable and not form.convex, max_iterations=200_000)
+SOLVER = Solver("alternating", _run, lambda form: form.program.boundable and not form.convex, max_iterations=200_000)

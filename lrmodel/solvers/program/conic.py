@@ -10,6 +10,7 @@ import numpy as np
 from lrmodel.forms.base import Candidate
 from lrmodel.forms.program import Program
 from lrmodel.forms.program.blocks import Free, Zero
+from lrmodel.forms.program.general import General
 from lrmodel.forms.program.rank import Envelope
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.layouts import Eigen, Singular
@@ -17,7 +18,8 @@ from lrmodel.linalg.normal_equations import NormalEquations
 from lrmodel.solvers import cones
 from lrmodel.solvers.base import Candidates, Request, Solver
 from lrmodel.solvers.program import duals, rays
-from lrmodel.solvers.program.convex import MARGIN_SHARE, Reporter, zero_bound
+from lrmodel.solvers.program.convex import MARGIN_SHARE
+from lrmodel.solvers.program.reporter import Estimate, Reporter, zero_bound
 
 _INTERIOR_ORDER = 50
 _QUICK_ORDER = 320
@@ -65,36 +67,44 @@ def _declare(form: Program, margins: Array) -> tuple[Any, Any, dict[int, slice]]
     return cp.Problem(cp.Minimize(objective), constraints), x, links
 
 
-def candidates(form: Program, request: Request, reporter: Reporter) -> Generator[Candidate, float, None]:
-    """Solve once to learn what margins cost, and then with them for as long as the driver asks."""
+def candidates(request: Request, reporter: Reporter) -> Generator[Candidate, float, Estimate | None]:
+    """Solve once to learn what margins cost, and then with them for as long as the driver asks.
+
+    Returns the solver's first solution, if it has one.
+    """
+    form, first = reporter.frame.form.relaxed, None
     equations, margins = NormalEquations(form.A), np.zeros(len(form.parts))
     for last in (False, True):
         problem, variable, links = _declare(form, margins)
         for solution, steps in cones.solutions(problem, request, (0.003 if last else 1) * request.tol):
             x, y = solution.primal_vars.get(variable.id), np.zeros_like(form.b)
             request = replace(request, max_iterations=request.max_iterations - steps)
+            reporter.count(steps)
             for key, rows in links.items():
                 y[rows] = np.nan if solution.dual_vars.get(key) is None else solution.dual_vars[key]
             if x is None or not math.isfinite(np.sum(x)):  # y may then separate the constraints
-                yield replace(reporter.candidate(None, rays.separating(form, y)), steps=steps)
-                return
-            x = np.reshape(x, -1)
-            yield replace(
-                reporter.candidate(x, duals.repaired(form, equations, x, form.into_domain(y), margins)), steps=steps
-            )
+                yield reporter.candidate(None, rays.separating(form, y))
+                return first
+            x, y = np.reshape(x, -1), form.into_domain(y)
+            first = first or Estimate(x, request.tol)
+            yield reporter.candidate(reporter.feasible(x, y)[0], duals.repaired(form, equations, x, y, margins))
             if request.max_iterations <= 0:
-                return
+                return first
             if not last:
-                loss = MARGIN_SHARE * request.tol * max(abs(form.objective(x)), form.least)
+                loss = MARGIN_SHARE * request.tol * reporter.size(form.objective(x))
                 margins = duals.margins(form, form.A @ x + form.b, loss)
                 break
+    return first
 
 
-def _run(form: Program, request: Request) -> Candidates:
-    reporter = Reporter(request)
-    yield from zero_bound(form, reporter)
-    yield from candidates(form, request, reporter)
-    yield from rays.look_for_either(form, reporter)  # a solver's word for them is no certificate
+def _run(form: General, request: Request) -> Candidates:
+    reporter = Reporter(form, request)
+    yield from zero_bound(reporter)
+    while True:
+        estimate = yield from candidates(replace(request, max_iterations=reporter.steps_left), reporter)
+        if not reporter.reframe(estimate):
+            break
+    yield from rays.look_for_either(reporter)  # a solver's word for them is no certificate
     return False
 
 
@@ -104,6 +114,6 @@ SOLVER = Solver(
     lambda form: form.convex,
     max_iterations=100_000,
     options=None,
-    admit=lambda form, request: cones.admit(_orders(form), request, 'method="auto", which needs no such cone'),
-    quick=quick,
+    admit=lambda form, request: cones.admit(_orders(form.program), request, 'method="auto", which needs no such cone'),
+    quick=lambda form: quick(form.program),
 )

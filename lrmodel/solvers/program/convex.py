@@ -1,49 +1,22 @@
 """Run the splitting on a convex program, and report to the driver."""
 
 import math
-from collections.abc import Generator
-from typing import Any
+from collections.abc import Callable, Generator
 
 import numpy as np
 
 from lrmodel.forms.base import Candidate
-from lrmodel.forms.program import Multipliers, Point, Program
+from lrmodel.forms.program import Multipliers, Program
 from lrmodel.forms.program.blocks import Free, Soft
-from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.normal_equations import NormalEquations
-from lrmodel.solvers.base import Request
 from lrmodel.solvers.program import duals
+from lrmodel.solvers.program.reporter import Reporter
 from lrmodel.solvers.program.splitting import Splitting
 
 FINEST = 2e-15  # an error that is rounding
 MARGIN_SHARE = 0.3  # of `tol`: what the margins may cost
 _NEAR = 1e-3  # the error from which margins begin to matter
 _TUNE_EVERY = 12
-_REPORT_EVERY = 400
-
-
-class Reporter:
-    """Counts the steps of all the splittings of one solve, and makes its candidates."""
-
-    def __init__(self, request: Request) -> None:
-        self.request = request
-        self._steps = self._reported = 0
-
-    def tick(self) -> bool:
-        """Count a step. True if the driver should hear of it: now and then, and at a limit."""
-        self._steps += 1
-        waited = self._steps - self._reported >= min(max(self._reported, 50), _REPORT_EVERY)
-        return waited or self.at_limit
-
-    @property
-    def at_limit(self) -> bool:
-        """Whether the next candidate is the last."""
-        return self._steps >= self.request.max_iterations or self.request.seconds_left <= 0
-
-    def candidate(self, x: Array | None, dual: Multipliers | None = None, **more: Any) -> Candidate:
-        """A candidate that accounts for the steps since the last."""
-        steps, self._reported = self._steps - self._reported, self._steps
-        return Candidate(None if x is None else Point(x, **more), dual, dual is not None, steps)
 
 
 class ConvexRun(Splitting):
@@ -51,13 +24,15 @@ class ConvexRun(Splitting):
 
     Parameters
     ----------
-    cost
-        What the margins may cost, relative to the objective.
+    cost, size
+        What the margins may cost, relative to the size that the objective counts as having at each value.
     """
 
-    def __init__(self, form: Program, cost: float, equations: NormalEquations | None = None) -> None:
+    def __init__(
+        self, form: Program, cost: float, equations: NormalEquations | None = None, size: Callable[[float], float] = abs
+    ) -> None:
         super().__init__(form, equations)
-        self._cost, self._next_tuning = cost, 4
+        self._cost, self._size, self._next_tuning = cost, size, 4
 
     def iterate(
         self, target: float, steps: int, reporter: Reporter, private: bool = False
@@ -74,7 +49,7 @@ class ConvexRun(Splitting):
                     self.set_margins()
                 self.adapt()
             if reporter.tick():
-                yield reporter.candidate(
+                yield reporter.progress(
                     None if private else self.x, self.dual() if reporter.at_limit and not private else None
                 )
             if not math.isfinite(self.error):
@@ -87,7 +62,7 @@ class ConvexRun(Splitting):
         """Fit the margins to the present iterate. They change only if they are well off."""
         form = self.form
         if self._cost and not all(isinstance(block, Soft | Free) for _, block in form.parts):
-            loss = self._cost * max(abs(form.objective(self.x)), form.least)
+            loss = self._cost * self._size(form.objective(self.x))
             margins = duals.margins(form, form.A @ self.x + form.b, loss)
             if not np.allclose(margins, self.margins, rtol=0.5, atol=0):
                 self.use_margins(margins)
@@ -114,7 +89,8 @@ class ConvexRun(Splitting):
             reached = yield from self.iterate(max(target, FINEST), patience, reporter)
             # A few more steps cost less than a laborious repair, unless those have failed to help.
             hurried = reached and self.error > 3e-4 * reporter.request.tol
-            gap = yield reporter.candidate(self.x, self.dual(hurried), y=self.y, rho=self.rho)
+            point, _ = reporter.feasible(self.x, self.y, self.rho)
+            gap = yield reporter.candidate(point, self.dual(hurried), final=near_rounding)
             if 1e3 * self.error < gap < 100 * self._cost and gap > reporter.request.tol:  # the margins cost too much
                 self._cost *= 0.3
                 self.set_margins()
@@ -124,9 +100,3 @@ class ConvexRun(Splitting):
                 return near_rounding
             self.set_margins()
             target = 0.2 * max(self.error, 0.01 * target)
-
-
-def zero_bound(form: Program, reporter: Reporter) -> Generator[Candidate, float, None]:
-    """The multipliers 0, if the objective is a sum of norms and squares."""
-    if not form.c.any():
-        yield reporter.candidate(None, Multipliers(np.zeros_like(form.c), np.zeros_like(form.b)))

@@ -10,7 +10,7 @@ from lrmodel.forms.program import Program
 from lrmodel.forms.program.blocks import Free
 from lrmodel.linalg.arrays import Array, adjoint
 from lrmodel.linalg.layouts import Eigen
-from lrmodel.solvers.program.convex import Reporter
+from lrmodel.solvers.program.reporter import Reporter
 
 _STEPS = 3000
 _EXACT = 1e-13  # of the data: a residual that is little more than rounding
@@ -53,7 +53,7 @@ def descend(form: Program, z: Array, reporter: Reporter) -> Generator[Candidate,
         if residual @ (q * residual) <= _EXACT**2 * (b @ (q * b)):
             break
         if reporter.tick():  # an earlier point could close the gap with half the digits that the last one has
-            yield reporter.candidate(point(g) if reporter.at_limit else None)
+            yield reporter.progress(point(g) if reporter.at_limit else None)
     objective(g)  # the last call may have been at a refused step
-    yield reporter.candidate(point(g))
+    yield reporter.candidate(reporter.feasible(point(g))[0], final=True)
     return point(g), y

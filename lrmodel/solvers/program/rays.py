@@ -7,12 +7,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from lrmodel.forms.base import Candidate
-from lrmodel.forms.program import Multipliers, Part, Point, Program
+from lrmodel.forms.program import Multipliers, Part, Program
 from lrmodel.forms.program.blocks import Free, Zero
+from lrmodel.forms.program.framing import frame_of_least_violation
+from lrmodel.forms.program.general import DualPoint
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.normal_equations import NormalEquations
 from lrmodel.solvers.program import duals
-from lrmodel.solvers.program.convex import FINEST, ConvexRun, Reporter
+from lrmodel.solvers.program.convex import FINEST, ConvexRun
+from lrmodel.solvers.program.reporter import Reporter
 from lrmodel.solvers.program.search import search
 
 _STEPS = 1000
@@ -20,19 +23,20 @@ _VISIBLE = 1e-8  # a distance or a ray shorter than this is taken for 0
 _COST = 1e-2  # only the sign of the bound matters, so the margins can be wide
 
 
-def look_for_either(form: Program, reporter: Reporter, violated: bool = True) -> Generator[Candidate, float, None]:
+def look_for_either(reporter: Reporter, violated: bool = True) -> Generator[Candidate, float, None]:
     """Offer whatever certificates can be found. Unless the constraints are `violated`, only that of unboundedness."""
     if violated:
-        yield from _infeasibility(form, reporter)
-    if (ray := (yield from _descent_direction(form, reporter))) is None:
+        yield from _infeasibility(reporter)
+    frame = reporter.frame
+    if (ray := (yield from _descent_direction(frame.form, reporter))) is None:
         return
-    bare = form.constraints_only  # a ray shows nothing without a feasible point to start from
-    run = ConvexRun(bare.relaxed, 0)
+    bare, ray = frame.form.constraints_only, frame.columns * ray
+    run = ConvexRun(bare.relaxed, 0)  # a ray shows nothing without a feasible point to start from
     yield from run.iterate(1e-5 * reporter.request.tol, _STEPS, reporter, private=True)
-    yield reporter.candidate(run.x, ray=ray)
-    if not form.convex:
+    yield reporter.candidate(reporter.feasible(run.x, 0 * run.y)[0]._replace(ray=ray))
+    if not bare.convex:
         for candidate in search(bare, run, None, reporter):
-            yield replace(candidate, point=candidate.point and Point(candidate.point.x, ray), dual=None)
+            yield replace(candidate, point=candidate.point and candidate.point._replace(ray=ray), dual=None)
 
 
 def _with_squares(form: Program, first: int) -> Program:
@@ -44,19 +48,19 @@ def _with_squares(form: Program, first: int) -> Program:
         b=np.pad(form.b, (0, count)),
         q=np.pad(form.q, (0, count), constant_values=1),
         parts=(*form.parts, Part(slice(rows, rows + count), Free())),
-        least=_VISIBLE**2,
     )
 
 
-def _infeasibility(form: Program, reporter: Reporter) -> Generator[Candidate, float, None]:
+def _infeasibility(reporter: Reporter) -> Generator[Candidate, float, None]:
     """Let every row slip, at the cost of its square. If some must, the multipliers separate the constraints."""
-    bare = form.constraints_only.relaxed
+    frame = frame_of_least_violation(reporter.frame)
+    bare = frame.scaled
     rows, columns = bare.A.shape
     slipping = replace(bare, A=sp.hstack([bare.A, sp.eye_array(rows)], format="csr"), c=np.zeros(columns + rows))
-    run = ConvexRun(_with_squares(slipping, columns), _COST)
+    run = ConvexRun(_with_squares(slipping, columns), _COST, size=lambda value: max(value, _VISIBLE**2))
     yield from run.iterate(1e-10, _STEPS, reporter, private=True)
-    if np.abs(run.y[:rows]).max(initial=0) > _VISIBLE:
-        yield reporter.candidate(None, separating(form, run.y[:rows]))
+    if np.abs(run.y[:rows]).max(initial=0) > _VISIBLE and (found := separating(bare, run.y[:rows])):
+        yield replace(reporter.candidate(None), dual=DualPoint(frame, *found), promising=True)
 
 
 def separating(form: Program, y: Array) -> Multipliers | None:

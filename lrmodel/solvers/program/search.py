@@ -15,7 +15,8 @@ from lrmodel.forms.tolerance import relative_gap
 from lrmodel.linalg.arrays import Array, adjoint, gaussian
 from lrmodel.linalg.layouts import Eigen
 from lrmodel.solvers.program import duals, factored
-from lrmodel.solvers.program.convex import ConvexRun, Reporter
+from lrmodel.solvers.program.convex import ConvexRun
+from lrmodel.solvers.program.reporter import Reporter
 from lrmodel.solvers.program.splitting import Splitting
 
 _WINDOW = 20  # steps between looks at the progress
@@ -121,7 +122,7 @@ def _window(run: Splitting, target: float, reporter: Reporter) -> Generator[Cand
         run.step()
         least = min(least, run.error)
         if reporter.tick():
-            yield reporter.candidate(run.x)
+            yield reporter.progress(run.x)
         if not target < run.error < math.inf:
             break
     return least
@@ -130,7 +131,6 @@ def _window(run: Splitting, target: float, reporter: Reporter) -> Generator[Cand
 def _descend(run: Splitting, best: float, reporter: Reporter) -> Generator[Candidate, float, float]:
     """One start. The penalty grows whenever progress stalls, which drives the iterates to feasibility."""
     form, tol = run.form, reporter.request.tol
-    assert form.judge is not None
     run.relaxation, run.accelerated, last, target = 1.0, False, math.inf, 1e-3 * tol
     first_rho, stalls = run.rho.max(), 0
     for _ in range(_STEPS // _WINDOW):
@@ -138,11 +138,11 @@ def _descend(run: Splitting, best: float, reporter: Reporter) -> Generator[Candi
         if not np.abs(run.x).max() < 1e12:
             return math.inf
         if run.error <= target:
-            value = form.judge(run.x, tol)[1]
+            point, value = reporter.feasible(run.x, run.y)
             if value < math.inf:
                 # The multipliers of a local optimum are often the best dual point there is.
                 dual = duals.repaired(form.relaxed, run.equations, run.x, run.y, np.zeros(len(form.parts)))
-                yield reporter.candidate(run.x, dual, y=run.y)
+                yield reporter.candidate(point, dual, final=True)
                 return (
                     value
                     if run.rho.max() < 100 * first_rho or not form.boundable
@@ -193,11 +193,11 @@ class _Within(Soft):
 def _polish(run: Splitting, reporter: Reporter) -> Generator[Candidate, float, float]:
     """The best point with the present singular spaces. A large penalty buys feasibility with the objective."""
     form, tol = run.form, reporter.request.tol
-    assert form.judge is not None
     z = form.A @ run.x + form.b
     fixed = {id(block): _Within.at(block, z[rows]) for _, rows, block in form.ranks()}
     convex = ConvexRun(form.with_blocks(lambda block: fixed.get(id(block), block)), 0, run.equations)
     convex.start(run.x, np.zeros_like(form.b))
     yield from convex.iterate(1e-5 * tol, _STEPS // 4, reporter, private=True)
-    yield reporter.candidate(convex.x)
-    return form.judge(convex.x, tol)[1]
+    point, value = reporter.feasible(convex.x, convex.y)
+    yield reporter.candidate(point, final=True)
+    return value

@@ -16,6 +16,7 @@ from lrmodel.driver.status import Ending, Status
 from lrmodel.forms.base import Candidate, Form
 from lrmodel.forms.rounding import Enclosure
 from lrmodel.forms.tolerance import FEASIBILITY, Tolerance, relative_gap
+from lrmodel.linalg.limits import OutOfTime, until
 from lrmodel.linalg.threads import serial_blas
 from lrmodel.solvers.base import Request, Solver
 
@@ -114,7 +115,10 @@ def drive(
     with nullcontext() if solver.parallel_blas(form) else serial_blas():
         run = _Run(form, solver, request, settings, observe)
         try:
-            ending = run.iterate()
+            with until(settings.deadline):
+                ending = run.iterate()
+        except OutOfTime:
+            ending = Ending.TIME
         except KeyboardInterrupt:
             ending = Ending.INTERRUPTED
         return run.finish(ending)

@@ -1,8 +1,9 @@
 """From a problem that has been read to the general form."""
 
 import itertools
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -19,6 +20,7 @@ from lrmodel.language.affine import Affine
 from lrmodel.language.feasibility import Constraints
 from lrmodel.language.judge import ExpressionJudge
 from lrmodel.language.reading import Condition, Reading
+from lrmodel.linalg import limits, sparse_rows
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.balancing import balancing
 from lrmodel.linalg.layouts import Eigen, Layout, Singular
@@ -28,13 +30,17 @@ _MOST_SEPARATE = 6
 
 @dataclass(eq=False)
 class Piece:
-    """Rows under one block. `duals` maps their multipliers to those of cvxpy constraints, by id."""
+    """Rows under one block. `duals` maps their multipliers to those of cvxpy constraints, by id.
+
+    `joint_duals` does so for many constraints at once.
+    """
 
     block: Block
     matrix: Any
     offset: Array
     q: Array | float = 0.0
     duals: dict[int, Callable[[Array], Any]] = field(default_factory=dict)
+    joint_duals: Callable[[Array], dict[int, Any]] | None = None
     rows: slice = field(init=False)
 
 
@@ -47,6 +53,8 @@ class _Duals:
 
     def __call__(self, y: Array) -> dict[int, Any]:
         duals = {key: dual(y[piece.rows]) for piece in self.pieces for key, dual in piece.duals.items()}
+        for piece in self.pieces:
+            duals |= piece.joint_duals(y[piece.rows]) if piece.joint_duals else {}
         if self.rest:
             duals |= self.rest[0].duals(np.concatenate([np.zeros(0), *(y[piece.rows] for piece in self.rest[1])]))
         return duals
@@ -115,6 +123,7 @@ def lower(reading: Reading, exact: bool = False) -> Lowered:
 
 
 def _widened(matrix: Any, columns: int) -> Any:
+    limits.spend(2 + matrix.nnz / limits.ENTRIES_PER_STEP)
     matrix = matrix.tocsr()
     return sp.csr_array((matrix.data, matrix.indices, matrix.indptr), (matrix.shape[0], columns))
 
@@ -154,10 +163,34 @@ def _conditions(conditions: list[Condition]) -> list[Piece]:
         layout = Eigen(of.shape, of.is_complex) if twins else Singular(of.shape, of.is_complex)
         duals = {condition.source.id: layout.unpack} | {c.source.id: partial(_semidefinite_dual, layout) for c in twins}
         pieces.append(Piece(Rank(layout, limit) if limit else Zero(), *of.rows(layout), duals=duals))  # type: ignore[arg-type]
-    return pieces + [_convex(condition) for condition in left]
+    runs: dict[Any, list[Condition]] = {}
+    for condition in left:
+        linear = condition.kind in ("zero", "nonnegative")
+        runs.setdefault((condition.kind, condition.of.is_complex) if linear else condition, []).append(condition)
+    for run in runs.values():
+        pieces += [_joined(run)] if len(run) > _MOST_SEPARATE else map(_convex, run)
+    return pieces
+
+
+def _joined(run: list[Condition]) -> Piece:
+    """One piece for linear conditions of one kind, so that a loop of them costs what a vectorised one does."""
+    offset = np.concatenate([condition.of.offset for condition in run])
+    matrix = sparse_rows.stacked([condition.of.matrix for condition in run], run[0].of.matrix.shape[1])
+    piece = _convex(replace(run[0], of=Affine(matrix, offset, offset.shape)))
+    shapes = {condition.source.id: condition.of.shape for condition in run}
+    return replace(piece, duals={}, joint_duals=partial(_split, shapes, piece.duals[run[0].source.id]))
+
+
+def _split(shapes: dict[int, tuple[int, ...]], joined: Callable[[Array], Array], y: Array) -> dict[int, Array]:
+    entries, duals, first = joined(y), {}, 0
+    for key, shape in shapes.items():
+        last = first + math.prod(shape)
+        duals[key], first = entries[first:last].reshape(shape), last
+    return duals
 
 
 def _convex(condition: Condition) -> Piece:
+    limits.spend(10)
     of, key, norm = condition.of, condition.source.id, condition.norm
     if condition.kind == "semidefinite":
         eigen = Eigen(of.shape, of.is_complex)

@@ -11,6 +11,7 @@ from lrmodel.forms.program import Part, Program
 from lrmodel.forms.program.blocks import Ball, Block, Free, Penalty, Zero
 from lrmodel.forms.program.cones import Nonnegative
 from lrmodel.linalg.arrays import Array
+from lrmodel.linalg.limits import ENTRIES_PER_STEP, spend
 
 # The say that a constant has in the variables' size when x = 0 meets its constraint. It may be a loose limit.
 _LOOSE = 1e-3
@@ -55,6 +56,7 @@ def fit_sizes(form: Program, fallback: Array | None = None) -> tuple[Array, list
 def _of_block(form: Program, part: Part, first: int, owner: Array) -> Iterator[_Balance]:
     """Each term should be as large as its row's unit. Rows of one kind share a unit, made of unknowns from `first`."""
     rows, block = part
+    spend(10)
     kinds, kind_of = np.unique(block.scalings(), axis=0, return_inverse=True)
     height, starts = rows.stop - rows.start, form.A.indptr[rows.start : rows.stop + 1]
     row_kinds = np.resize(kind_of, height) if len(kinds) > 1 else np.zeros(height, int)
@@ -65,6 +67,7 @@ def _of_block(form: Program, part: Part, first: int, owner: Array) -> Iterator[_
         owners = owner[form.A.indices[entries]][entry_kinds == kind]
         coefficients = form.A.data[entries][entry_kinds == kind]
         for variable in np.flatnonzero(np.bincount(owners)):
+            spend(1 + len(owners) / ENTRIES_PER_STEP)
             yield _Balance(unit | {int(variable): 1.0}, typical(coefficients[owners == variable]), 1.0)
         constant, say = _constant(block, b[row_kinds == kind])
         if constant:

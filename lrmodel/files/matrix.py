@@ -1,32 +1,29 @@
 """What every reader returns."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from lrmodel.files.grid import CellGrid
+from lrmodel.files.grid import Grid
 
-Ids = Sequence[str] | range
+Labels = Sequence[str] | range
 LISTED = 8  # labels in a message
 
 
 @dataclass(frozen=True)
-class TableText:
-    """All rows of a table's file, with the indices of the matrix's rows and columns and of the columns of labels."""
+class Cells:
+    """All rows of a table's file, the indices of the rows and columns of the matrix, and all columns' names."""
 
     text: list[list[str]]
     rows: list[int]
     columns: list[int]
-    labels: list[int]
-
-    def column(self, place: int) -> list[str]:
-        """Return the cells of a column of the file in the rows of the matrix."""
-        return [self.text[line][place] for line in self.rows]
+    names: list[str]
 
 
 @dataclass(frozen=True)
-class FileMatrix:
+class Matrix:
     """The observed entries of a matrix, with what it takes to write an answer in the file's own terms.
 
     Attributes
@@ -38,11 +35,11 @@ class FileMatrix:
         The file's ids or names, or its own numbering.
     notes : list of str
         The decisions taken in reading, as sentences for the user.
-    grid : CellGrid or None
+    grid : Grid or None
         The source, for a table or triplets.
     id_names : tuple of str
         The names of the two id columns of triplets with a header.
-    table : TableText or None
+    cells : Cells or None
         The text of a table.
     scale : ndarray or None
         What each column is divided by for the model. `values` stay in the file's units.
@@ -52,12 +49,12 @@ class FileMatrix:
     rows: np.ndarray
     cols: np.ndarray
     values: np.ndarray
-    row_labels: Ids
-    column_labels: Ids
+    row_labels: Labels
+    column_labels: Labels
     notes: list[str] = field(default_factory=list)
-    grid: CellGrid | None = None
+    grid: Grid | None = None
     id_names: tuple[str, ...] = ()
-    table: TableText | None = None
+    cells: Cells | None = None
     scale: np.ndarray | None = None
 
     @property
@@ -85,6 +82,11 @@ def observed_entries(array: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
     """Return the rows, columns and values of the entries that are not NaN."""
     rows, cols = np.nonzero(~np.isnan(array))
     return rows, cols, array[rows, cols]
+
+
+def as_id(cell: str) -> str:
+    """Return the id in a cell: its text, whatever spaces surround it and however its accents are stored."""
+    return unicodedata.normalize("NFC", cell.strip())
 
 
 def listing(labels: Sequence[str | int], count: int | None = None) -> str:

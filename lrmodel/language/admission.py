@@ -4,7 +4,6 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-import scipy.sparse as sp
 from cvxpy.constraints import Equality, Inequality
 
 from lrmodel.language import internals
@@ -60,10 +59,9 @@ def _admit_rank(node: Any, item: Any) -> None:
 
 
 def _admit_data(leaf: Any, item: Any) -> None:
-    value = internals.leaf_value(leaf)
-    if value is None:
+    numbers = internals.stored_numbers(leaf)
+    if numbers is None:
         raise ValueError(f"the Parameter {leaf} has no value")
-    numbers = value.tocoo().data if sp.issparse(value) else value
     if np.isfinite(numbers).all():
         return
     if np.isnan(numbers).any() or not isinstance(item, Inequality):

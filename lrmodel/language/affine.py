@@ -173,15 +173,15 @@ class Maps:
             first = _rows(atom, first, jacobians.broadcast_sources(arg, atom.shape))
         if isinstance(weights, float):
             return (first if weights == 1 else sparse_rows.scaled(first, weights), *others)
-        if not weights.all():
-            first = _rows(atom, first, np.where(weights != 0, np.arange(len(weights)), -1))
-        return (sparse_rows.scaled(first, weights), *others)
+        if weights.all():
+            return (sparse_rows.scaled(first, weights), *others)
+        return (_rows(atom, first, np.where(weights != 0, np.arange(len(weights)), -1), weights), *others)
 
 
-def _rows(atom: Any, matrix: Any, rows: Array) -> Any:
+def _rows(atom: Any, matrix: Any, rows: Array, factors: Array | None = None) -> Any:
     counts = sparse_rows.row_counts(matrix, rows)
     require_memory(atom, int(counts.sum()), BYTES_TO_BUILD + matrix.dtype.itemsize)
-    return sparse_rows.taken(matrix, rows, counts)
+    return sparse_rows.taken(matrix, rows, counts, factors)
 
 
 def _added(matrices: list[Any]) -> Any:
@@ -226,14 +226,14 @@ class Space(Maps):
         return {variable.id: self.affine(variable)(x) for variable in self.variables}
 
     def coordinates(self, values: Mapping[int, Array]) -> Array:
-        """The x that comes nearest to these values. Each image has orthogonal columns."""
+        """The x that comes nearest to these values. Each image has orthogonal columns, with entries of size 1."""
         x = np.zeros(self.size)
         for variable in self.variables:
             if variable.id in values:
                 image, columns = self.affine(variable).matrix, self.columns[variable.id]
-                x[columns] = (image.conj().T @ np.ravel(values[variable.id])).real[columns] / abs(image).sum(axis=0)[
-                    columns
-                ]
+                shares = (image.data.conj() * np.repeat(np.ravel(values[variable.id]), np.diff(image.indptr))).real
+                places = image.indices - columns.start
+                x[columns] = np.bincount(places, shares) / np.bincount(places)
         return x
 
 

@@ -8,7 +8,7 @@ from cvxpy.constraints import Inequality
 
 from lrmodel.forms.program.blocks import Norm
 from lrmodel.language.affine import Affine
-from lrmodel.language.samples import AGREEMENT, ROUNDING, Sample, disagreement, random_entries
+from lrmodel.language.samples import AGREEMENT, ROUNDING, Sample, differs, disagreement, random_entries
 from lrmodel.language.sums import SPECTRAL, Recognised, Squares, Sum
 from lrmodel.linalg.arrays import Array, squares
 from lrmodel.linalg.layouts import Singular
@@ -35,19 +35,20 @@ def confirm_reading(reading: "Reading") -> None:
 
 
 @np.errstate(all="ignore")
-def confirm_point(reading: "Reading", values: dict[int, Array]) -> Sample:
-    """Refuse a problem unless its affine maps give cvxpy's values at the point that is about to be returned."""
+def confirm_point(reading: "Reading", values: dict[int, Array]) -> float:
+    """Refuse a problem unless its affine maps give cvxpy's values at a solution. Returns cvxpy's objective there."""
     sample = Sample(reading.space.coordinates(values), values)
     sample.confirm_maps(_maps(reading))
-    return sample
+    return sample.value(reading.expression).real.item()
 
 
 @np.errstate(all="ignore")
-def confirm_value(reading: "Reading", sample: Sample, value: float, allowed: float) -> None:
-    """Refuse a sum of squares and norms unless `value`, from a tuned form, is cvxpy's at the sample."""
+def confirm_value(reading: "Reading", values: dict[int, Array], value: float, allowed: float) -> float:
+    """Refuse a sum of squares and norms unless a tuned form's value at its solution is cvxpy's, which is returned."""
+    sample = Sample(np.zeros(0), values)
     theirs = sample.value(reading.expression).real.item()
     if abs(value - theirs) <= allowed + AGREEMENT * abs(theirs):
-        return
+        return theirs
     # A residual is only known to the rounding of its terms, and near an exact fit that is all there is of it.
     nudged = Sample(sample.x, sample.values)
     for expression, _ in reading.objective.maps:
@@ -58,6 +59,23 @@ def confirm_value(reading: "Reading", sample: Sample, value: float, allowed: flo
         rounding += least + 2 * np.sqrt(least * own)
     if not abs(value - theirs) <= allowed + AGREEMENT * abs(theirs) + rounding:
         raise disagreement(reading.expression, f"{value:.9g}", f"{theirs:.9g}")
+    return theirs
+
+
+@np.errstate(all="ignore")
+def confirm_squares(reading: "Reading", x: Array, value: float) -> None:
+    """Refuse a problem unless a tuned form agrees with the reading at a random x that meets the form's equations.
+
+    `value` is the form's sum of squares there, in its objective or in its one ball.
+    """
+    terms = [*reading.objective.squares, *(Squares(c.of, np.ones(c.of.offset.size)) for c in reading.of_kind("norm"))]
+    theirs = sum(_sum_of_squares(term, x) for term in terms)
+    if differs(value, theirs, AGREEMENT * theirs):
+        raise disagreement(reading.expression, f"{value:.9g}", f"{theirs:.9g}")
+    for condition in reading.of_kind("zero"):
+        errors = np.abs(condition.of(x)).ravel()
+        if differs(errors, 0, ROUNDING * np.abs(condition.of.offset)).any():
+            raise disagreement(condition.source, "no error", f"one of {errors.max():.9g}")
 
 
 def _sign(condition: "Condition") -> float:
@@ -75,7 +93,7 @@ def _maps(reading: "Reading") -> list[tuple[Any, Affine]]:
             maps.append((condition.source.args[0].args[0], condition.of))
         else:
             maps.append((condition.source.expr, reading.space.affine(condition.source.expr)))
-    return maps
+    return [(expression, affine) for expression, affine in maps if expression.args]  # a variable's defines its value
 
 
 def _confirm_term(sample: Sample, term: Recognised) -> None:

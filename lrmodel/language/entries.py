@@ -5,8 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lrmodel.language.affine import Affine
+from lrmodel.language.agreement import confirm_squares
 from lrmodel.language.reading import Reading
+from lrmodel.language.samples import random_entries
 from lrmodel.linalg.arrays import Array
+from lrmodel.linalg.limits import ENTRIES_PER_STEP, spend
 from lrmodel.linalg.pattern import Pattern
 
 
@@ -40,6 +43,9 @@ def whole_variable(reading: Reading, of: Affine) -> Any:
 
 def picks(variable: Any, of: Affine) -> Picks | None:
     """Which entries of a plain variable `of` picks, or None if it does anything else."""
+    if np.count_nonzero(of.matrix.data) > 2 * len(of.offset):  # before copying what may be a dense map
+        return None
+    spend(4 + of.matrix.nnz / ENTRIES_PER_STEP)
     matrix = of.matrix.copy()
     matrix.eliminate_zeros()
     matrix.sort_indices()
@@ -76,3 +82,16 @@ def gather(variable: Any, terms: list[tuple[Picks, Array]]) -> tuple[Pattern, Ar
         return None
     rows, cols = (index.astype(np.int32) for index in np.divmod(places, variable.shape[1]))
     return Pattern(variable.shape, rows, cols), values[order], weights[order]
+
+
+@np.errstate(all="ignore")
+def confirm_entries(reading: Reading, pattern: Pattern, values: Array, weights: Array | float, ridge: float) -> None:
+    """Refuse a problem unless its squares are Σ weights·|X − values|² + ridge·‖X‖². Infinite weights are equations."""
+    x = (np.abs(values).max() or 1) * random_entries(reading.space.size)
+    parts = x.reshape(-1, *pattern.shape)  # the real part of X, and any imaginary one
+    weights = np.broadcast_to(weights, values.shape)
+    fixed, value = np.isinf(weights), 0.0
+    for part, wanted in zip(parts, (values.real, values.imag), strict=False):
+        part[pattern.rows[fixed], pattern.cols[fixed]] = wanted[fixed]
+        value += np.where(fixed, 0, weights) @ (part[pattern.rows, pattern.cols] - wanted) ** 2
+    confirm_squares(reading, x, value + (ridge and ridge * (x @ x)))

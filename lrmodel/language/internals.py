@@ -78,6 +78,12 @@ def leaf_value(leaf: Any) -> Any:
     return leaf.value if leaf.sparse_idx is None else leaf.value_sparse
 
 
+def stored_numbers(leaf: Any) -> Any:
+    """The entries of a Constant or a Parameter, or only those that a sparse one stores; None if it has no value."""
+    value = leaf_value(leaf)
+    return value.tocoo().data if sp.issparse(value) else value
+
+
 def free_entries(variable: Any) -> Array | None:
     """Where a diagonal or sparse variable may be nonzero; None for any other."""
     if variable.attributes["diag"]:

@@ -17,10 +17,10 @@ def lifted(reading: Reading) -> cp.Problem:
     The problem's variables are tied to the lifted matrix's first block row. Where the relaxation is tight and has
     one solution, they take the values of the global optimum.
     """
-    if (found := least_change(reading)) is None:
+    if (found := least_change(reading)) is None or not found.exact:
         raise ValueError(
-            'kind="lifted" needs a sum of squares to minimise, one rank limit, and no other constraints than '
-            'fixed entries; use kind="perspective"'
+            'kind="lifted" needs a well-conditioned sum of squares to minimise, one rank limit, and no other '
+            'constraints than fixed entries; use kind="perspective"'
         )
     scaled, form = found.scaled, found.scaled.form
     if (size := Lifting.size(form)) is None:

@@ -13,7 +13,7 @@ from lrmodel.language.describing import describe
 from lrmodel.language.graphs import graph_of
 from lrmodel.language.internals import kind
 from lrmodel.language.perspectives import homogeneous, homogeneous_constraint
-from lrmodel.language.trees import Known, curved_atoms, domains, substitute
+from lrmodel.language.trees import Known, curved_atoms, domains, evaluate, substitute
 
 
 class Rewriter:
@@ -41,11 +41,12 @@ class Rewriter:
     def _replacement(self, node: Any) -> Any:
         if not node.args:
             return _frozen(node) if isinstance(node, cp.Parameter) else None
-        if isinstance(node, internals.Atom) and _vanishes(node):
+        if (rule := _RULES.get(kind(node))) is not None:
+            return rule(node, self.added)
+        if isinstance(node, internals.AffAtom) and _vanishes(node):
             self.added += convex_domains(node.args)
             return cp.Constant(np.zeros(node.shape))
-        rule = _RULES.get(kind(node))
-        return None if rule is None else rule(node, self.added)
+        return None
 
 
 def convex_domains(expressions: list[Any]) -> list[Any]:
@@ -93,6 +94,18 @@ def _power(atom: Any, _: list[Any]) -> Any:
     if typed == 1:
         return x
     return None if typed == used else cp.power(x, typed, approx=False)
+
+
+def _quad_form(atom: Any, _: list[Any]) -> Any:
+    """cvxpy takes any matrix in small enough units for both positive and negative semidefinite, and the form for 0."""
+    if atom.is_constant() or not (atom.is_atom_convex() and atom.is_atom_concave()):
+        return None
+    x, P = atom.args
+    matrix = evaluate(P, {})
+    if not abs(matrix).max():
+        return cp.Constant(0.0)
+    wrap = internals.wraps.psd_wrap if matrix.diagonal().sum().real >= 0 else internals.wraps.nsd_wrap
+    return internals.copied(atom, [x, wrap(P)])
 
 
 def _geo_mean(atom: Any, _: list[Any]) -> Any:
@@ -180,6 +193,7 @@ def _quadrature_cone(constraint: Any, _: list[Any]) -> Any:
 
 _RULES: dict[str, Callable[[Any, list[Any]], Any]] = {
     "power": _power,
+    "quad_form": _quad_form,
     "geo_mean": _geo_mean,
     "huber": _with_frozen_settings,
     "lambda_sum_largest": _lambda_sum_largest,

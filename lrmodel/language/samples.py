@@ -1,5 +1,6 @@
 """cvxpy's values of expressions at one point, against which lrmodel's own are held."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -10,12 +11,12 @@ from lrmodel.language.affine import Affine, Space
 from lrmodel.language.describing import describe
 from lrmodel.language.internals import kind
 from lrmodel.language.trees import Known, apply, evaluate, fold
-from lrmodel.linalg import sparse_rows
-from lrmodel.linalg.arrays import Array, dense
+from lrmodel.linalg.arrays import Array, dense, frozen
 
 AGREEMENT = 1e-7  # of a function's value. A matrix in single precision is semidefinite to about this
 ROUNDING = 1e-11  # of the terms of an affine expression, with room for sums of millions of them
 _LARGEST_SCALE = 1e120
+_DRAWN = frozen(np.random.default_rng(0).uniform(-1, 1, 4096))  # seeding takes longer than a small comparison
 
 
 class Sample:
@@ -70,9 +71,8 @@ class Sample:
         """Refuse the first expression whose map gives another value."""
         if not maps:
             return
-        theirs = np.concatenate([self.value(expression).ravel() for expression, _ in maps])
-        ours = sparse_rows.stacked([affine.matrix for _, affine in maps], len(self.x)) @ self.x
-        ours = ours + np.concatenate([affine.offset for _, affine in maps])
+        theirs = _joined([self.value(expression).ravel() for expression, _ in maps])
+        ours = _joined([affine.matrix @ self.x + affine.offset for _, affine in maps])
         if ours.shape == theirs.shape and not differs(ours, theirs, ROUNDING * np.abs(theirs)).any():
             return
         for expression, affine in maps:
@@ -82,7 +82,7 @@ class Sample:
 
     def confirm(self, expression: Any, ours: Any, theirs: Any, tolerance: float, weights: Array | None = None) -> None:
         """Refuse an expression unless two values of it, or of ⟨weights, expression⟩, agree."""
-        if not np.any(differs(ours, theirs, tolerance * np.abs(theirs))):
+        if not differs(ours, theirs, tolerance * abs(theirs)).any():
             return
         terms = self.magnitude(expression).ravel()
         terms = terms if weights is None else np.abs(weights) @ terms
@@ -91,14 +91,18 @@ class Sample:
             raise disagreement(expression, f"{np.ravel(ours)[wrong[0]]:.9g}", f"{np.ravel(theirs)[wrong[0]]:.9g}")
 
 
+def _joined(parts: list[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
 def random_entries(size: int) -> Array:
     """Numbers between −1 and 1, the same at every call."""
-    return np.random.default_rng(0).uniform(-1, 1, size)
+    return _DRAWN[:size] if size <= len(_DRAWN) else np.random.default_rng(0).uniform(-1, 1, size)
 
 
 def differs(ours: Any, theirs: Any, allowed: Any) -> Any:
     """Where two values are further apart than allowed. One that overflows, or is subnormal, shows nothing."""
-    return np.isfinite(ours) & (np.abs(ours - theirs) > allowed + np.finfo(float).tiny)
+    return np.isfinite(ours) & (abs(ours - theirs) > allowed + sys.float_info.min)
 
 
 def disagreement(expression: Any, ours: object, theirs: object) -> ValueError:

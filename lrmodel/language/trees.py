@@ -77,7 +77,7 @@ def evaluate(expression: Any, values: Mapping[int, Array], known: Known | None =
 def apply(node: Any, args: list[Any]) -> Any:
     """cvxpy's value of an atom at these values of its arguments, in the atom's shape. Only a constant is sparse."""
     if not node.args:
-        return node.value
+        return internals.leaf_value(node)
     if 0 in node.shape:
         return np.zeros(node.shape)
     constant = node.is_constant()

@@ -1,14 +1,14 @@
 """Solve (Aᵀ·diag(w)·A) x = r for one sparse A and many weights."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse
 import scipy.sparse.linalg
 
+from lrmodel.linalg import dense_blocks, limits, sparse_rows
 from lrmodel.linalg.arrays import Array
 
 Solve = Callable[[Array], Array]
@@ -17,6 +17,8 @@ Solve = Callable[[Array], Array]
 # corrections, which removes its effect.
 _RIDGE = 1e-13
 _DENSE_ORDER = 1500
+_DENSE_ROWS = 8  # unknowns for each dense row, up to which a dense factorisation is faster than a sparse one
+_FILL = 10  # a typical ratio of the factors' nonzeros to the matrix's
 _HUB = 8  # times the usual degree. Such unknowns go last: the minimum-degree ordering takes quadratic time on them
 
 
@@ -24,6 +26,7 @@ class NormalEquations:
     """Rows with one entry only add to the diagonal. In most models they are nearly all the rows."""
 
     def __init__(self, A: Any) -> None:
+        limits.spend(A.nnz / limits.ENTRIES_PER_STEP)
         counts = np.diff(A.indptr)
         self.squares = A.power(2).T
         self._coupling = np.flatnonzero(counts > 1)
@@ -69,18 +72,34 @@ class NormalEquations:
             and (np.bincount(C.indices) ** 2).sum() > 10 * C.nnz
             and C.nnz < k * n / 10
         )
-        if k < n and not fills and w.min(initial=1) > 0 and (d > 1e3 * _RIDGE * scale).all():  # Woodbury's identity
+        bare = np.count_nonzero(d <= 1e3 * _RIDGE * scale)  # unknowns that only the coupling rows hold
+        if k < n and not fills and w.min(initial=1) > 0 and not bare:  # Woodbury's identity
             if scipy.sparse.issparse(C) and np.bincount(C.indices).max(initial=0) <= 1:  # no unknown is in two rows
                 diagonal = C.power(2) @ (1 / d) + 1 / w
                 return lambda r: (r - Ct @ (C @ (r / d) / diagonal)) / d
-            small = _factorise((C * (1 / d)) @ Ct, 1 / w)
+            small = _factorise(_gram(Ct, 1 / d), 1 / w)
             return lambda r: (r - Ct @ small(C @ (r / d))) / d
-        if (n <= _DENSE_ORDER and not (fills and k < n)) or isinstance(C, np.ndarray):
-            return _factorise((Ct * w) @ C, d)
+        singular = bare > k and isinstance(C, np.ndarray)  # only the dense factorisation copes with that
+        if (n <= _DENSE_ORDER and not (fills and k < n)) or _DENSE_ROWS * _dense_rows(C) >= n or singular:
+            return _factorise(_gram(C, w), d)
         # A dense row would fill the normal matrix, but not this larger one.
-        saddle = scipy.sparse.block_array([[None, Ct], [C, None]])
+        C = scipy.sparse.csr_array(C)
+        saddle = scipy.sparse.block_array([[None, C.T], [C, None]])
         large = _sparse_solver(saddle, np.concatenate([d, -1 / w]))
         return lambda r: large(np.concatenate([r, np.zeros(k)]))[:n]
+
+
+def _dense_rows(C: Any) -> int:
+    return len(C) if isinstance(C, np.ndarray) else int(dense_blocks.is_dense_row(C).sum())
+
+
+def _gram(C: Any, w: Array) -> Any:
+    """Cᵀ·diag(w)·C, as an array if a sparse product would take more multiplications than the array has entries."""
+    if scipy.sparse.issparse(C):
+        C = C.tocsr()
+        if (np.diff(C.indptr).astype(float) ** 2).sum() <= C.shape[1] ** 2 or not _dense_rows(C):
+            return sparse_rows.product(C.T.tocsr(), sparse_rows.scaled(C, w))
+    return dense_blocks.gram(C, w)
 
 
 def _factorise(M: Any, added: Array) -> Solve:
@@ -95,20 +114,27 @@ def _factorise(M: Any, added: Array) -> Solve:
     if not len(added):
         return lambda r: r
     M[np.diag_indices_from(M)] += added + _RIDGE * np.abs(M.diagonal())
-    factor, pivots, _ = scipy.linalg.lapack.dgetrf(M, overwrite_a=True)
-    return lambda r: scipy.linalg.lapack.dgetrs(factor, pivots, r)[0]
+    return dense_blocks.solver(M)
 
 
 def _sparse_solver(M: Any, added: Array) -> Solve:
     """A quasi-definite matrix needs no pivoting, so the order can serve sparsity alone."""
     matrix = scipy.sparse.csc_array(M + scipy.sparse.diags_array(added))
-    factorise = partial(scipy.sparse.linalg.splu, diag_pivot_thresh=0, options={"SymmetricMode": True})
     degrees = np.diff(matrix.indptr)
     hubs = degrees > _HUB * np.median(degrees)
     rest = np.flatnonzero(~hubs)
-    inner = factorise(matrix[rest][:, rest], "MMD_AT_PLUS_A")
+    inner = _sparse_factors(matrix[rest][:, rest], "MMD_AT_PLUS_A")
     if not hubs.any():
         return inner.solve
     order = np.concatenate([rest[np.argsort(inner.perm_c)], np.flatnonzero(hubs)])
-    whole, back = factorise(matrix[order][:, order], "NATURAL"), np.argsort(order)
+    whole, back = _sparse_factors(matrix[order][:, order], "NATURAL"), np.argsort(order)
     return lambda r: whole.solve(r[order])[back]
+
+
+def _sparse_factors(matrix: Any, ordering: str) -> Any:
+    """The fill is not known beforehand, so a lack of memory shows only here."""
+    limits.spend(matrix.nnz * _FILL / limits.ENTRIES_PER_STEP)
+    try:
+        return scipy.sparse.linalg.splu(matrix, ordering, diag_pivot_thresh=0, options={"SymmetricMode": True})
+    except MemoryError:
+        raise limits.TooLargeError(f"the factors of {matrix.shape[0]:,} equations do not fit in memory") from None

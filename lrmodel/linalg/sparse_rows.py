@@ -23,13 +23,14 @@ def row_counts(matrix: Any, rows: Array) -> Array:
     return np.where(rows >= 0, matrix.indptr[rows + 1] - matrix.indptr[rows], 0)
 
 
-def taken(matrix: Any, rows: Array, counts: Array) -> Any:
-    """The matrix of these rows, given their `row_counts`."""
+def taken(matrix: Any, rows: Array, counts: Array, factors: Array | None = None) -> Any:
+    """The matrix of these rows, given their `row_counts`, and each times its factor if there are any."""
     pointers = np.zeros(len(rows) + 1, np.int64)
     np.cumsum(counts, out=pointers[1:])
     entries = np.repeat(matrix.indptr[rows] - pointers[:-1], counts)
     entries += np.arange(len(entries))
-    return sp.csr_array((matrix.data[entries], matrix.indices[entries], pointers), (len(rows), matrix.shape[1]))
+    data = matrix.data[entries] if factors is None else matrix.data[entries] * np.repeat(factors, counts)
+    return sp.csr_array((data, matrix.indices[entries], pointers), (len(rows), matrix.shape[1]))
 
 
 def scaled(matrix: Any, factors: Array | float) -> Any:

@@ -101,6 +101,8 @@ class Posed:
         Whether Ctrl-C came during the preparation.
     cut_short
         Whether that or a limit ended the choice of a parameter early.
+    exact
+        Whether the form is the model's problem. One that is only near it can give a start, but no claim.
     """
 
     form: Form
@@ -108,6 +110,7 @@ class Posed:
     start: Any = None
     interrupted: bool = False
     cut_short: bool = False
+    exact: bool = True
 
     @property
     def objective(self) -> Objective:

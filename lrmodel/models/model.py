@@ -15,6 +15,7 @@ from lrmodel.driver.progress import Progress
 from lrmodel.driver.settings import Settings
 from lrmodel.driver.status import Ending, Status, StoppedWarning
 from lrmodel.forms.labels import Labels
+from lrmodel.linalg.limits import OutOfTime
 from lrmodel.models.answer import Posed
 from lrmodel.models.result import Result
 from lrmodel.models.written.presentation import Presentation
@@ -124,7 +125,10 @@ class Model:
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be callable, not {callback!r}")
         with Progress(progress) as display:
-            posed = self._pose_for(settings, start, display.show)
+            try:
+                posed = self._pose_for(settings, start, display.show)
+            except (OutOfTime, KeyboardInterrupt) as stop:
+                return self._unposed(settings, stop)
             result = _solve(posed, settings, display, callback)
             if self._revise(result.outcome):
                 result = _solve(self._pose_for(settings, None, display.show), settings, display, callback)
@@ -205,7 +209,8 @@ class Model:
         """The form that this model stands for."""
         from lrmodel.models.written import posing
 
-        return posing.pose(self.problem, self._presentation(), self._warm() if start is None else start, tuned=True)
+        start = self._warm() if start is None else start
+        return posing.pose(self.problem, self._presentation(), start, settings, tuned=True)
 
     def _pose_for(self, settings: Settings, start: Any, show: Callable[[str], None]) -> Posed:
         """That form, or the general one if the method is only known there."""
@@ -213,15 +218,29 @@ class Model:
         if settings.method in _GENERAL_METHODS and not _serves(settings.method, posed):
             from lrmodel.models.written import posing
 
-            return posing.pose(self.problem, self._presentation(), start, tuned=False)
+            return posing.pose(self.problem, self._presentation(), start, settings, tuned=False)
         return posed
+
+    def _unposed(self, settings: Settings, stop: BaseException) -> Result:
+        """The result of a solve that the time limit or Ctrl-C ended while its cvxpy problem was being read."""
+        if isinstance(stop, KeyboardInterrupt) and type(self)._pose is not Model._pose:
+            raise stop  # such a model was preparing its own form, and may be too large for a cvxpy problem
+        from lrmodel.models.written import posing, unposed
+
+        ending = Ending.TIME if isinstance(stop, OutOfTime) else Ending.INTERRUPTED
+        result = unposed.unposed(self.problem, settings, ending)
+        posing.publish(self.problem, result)
+        warnings.warn(f"stopped before the first iteration, because {ending}", StoppedWarning, stacklevel=3)
+        return result
 
     def _revise(self, outcome: Outcome) -> bool:
         """Change a default of the model if this outcome shows it to be useless; return whether that was done."""
         return False
 
     def _parameter_values(self) -> list[Any]:
-        return [np.array(p.value if p.sparse_idx is None else p.value_sparse.data) for p in self.problem.parameters()]
+        from lrmodel.language.internals import stored_numbers
+
+        return [np.array(stored_numbers(parameter)) for parameter in self.problem.parameters()]
 
     def _warm(self) -> Result | None:
         """The last result if a Parameter has changed since. Otherwise its start, so that the answer repeats."""

@@ -8,6 +8,7 @@ import scipy.linalg
 
 from lrmodel.forms.program import Part, Program
 from lrmodel.forms.program.blocks import Zero
+from lrmodel.linalg import dense_blocks, limits
 from lrmodel.linalg.arrays import Array
 
 _DENSE_ORDER = 1700  # variables up to which a generalised eigenvalue problem takes under a second
@@ -62,6 +63,7 @@ def _shares(form: Program, q: Array) -> list[float]:
 
 def _largest(A: Any, q: Array, g: Array, scale: float) -> float:
     """The largest μ, or a safe smaller one, with Aᵀ·diag(q − μ·g)·A ⪰ 0."""
+    limits.spend(3 * A.nnz / limits.ENTRIES_PER_STEP)
     single, magnitudes = np.diff(A.indptr) <= 1, abs(A)
     have = magnitudes.power(2).T @ (q * single)
     need = magnitudes.T @ (g * (magnitudes @ np.ones(A.shape[1])))  # Gershgorin's bound, exact for single entries
@@ -70,7 +72,9 @@ def _largest(A: Any, q: Array, g: Array, scale: float) -> float:
     mu = float((have[need > 0] / need[need > 0]).min())
     used = np.flatnonzero((magnitudes.T @ q > 0) | (need > 0))
     if not single[(q > 0) | (g > 0)].all() and len(used) <= _DENSE_ORDER:
-        P, G = (((A.T * weights) @ A).tocsr()[used][:, used].toarray() for weights in (q, g))
+        columns = A if len(used) == A.shape[1] else A[:, used]
+        P, G = (dense_blocks.gram(columns, weights) for weights in (q, g))
+        limits.spend(3 * len(P) ** 3 / limits.FLOPS_PER_STEP)
         ridge = 1e-14 * len(used) * P.diagonal().max()  # rounding, which lets P be singular
         P[np.diag_indices_from(P)] += ridge
         top = scipy.linalg.eigh(G, P, eigvals_only=True, subset_by_index=(len(P) - 1, len(P) - 1))[0]

@@ -13,7 +13,7 @@ from lrmodel.forms.approximation.unitary import Norm, Unitary
 from lrmodel.forms.labels import Labels
 from lrmodel.forms.observations import Observations
 from lrmodel.forms.tolerance import Objective
-from lrmodel.language.entries import gather, is_ridge, picks, whole_variable
+from lrmodel.language.entries import confirm_entries, gather, is_ridge, picks, whole_variable
 from lrmodel.language.reading import Reading
 from lrmodel.linalg.arrays import Array, dense
 from lrmodel.linalg.layouts import Singular
@@ -73,6 +73,7 @@ def _least_squares(reading: Reading, variable: Any, rank: int) -> tuple[Fit, flo
         return None
     scale = float(w[0]) if np.ptp(w) == 0 else 1.0
     found = Observations(pattern, values, w if np.ptp(w) else None, Labels())
+    confirm_entries(reading, pattern, values, scale * (1.0 if found.weights is None else found.weights), ridge)
     return least_squares(found, rank, ridge / scale), scale
 
 

@@ -11,7 +11,7 @@ from lrmodel.forms.labels import Labels
 from lrmodel.forms.normalise import Normalised
 from lrmodel.forms.tolerance import Objective
 from lrmodel.language.affine import Affine
-from lrmodel.language.entries import Picks, gather, is_ridge, picks, whole_variable
+from lrmodel.language.entries import Picks, confirm_entries, gather, is_ridge, picks, whole_variable
 from lrmodel.language.reading import Condition, Reading
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.layouts import Length
@@ -47,6 +47,9 @@ def recognise(reading: Reading, start: dict[int, Array] | None) -> Posed | None:
         kind, parameter, scale = Kind.PENALISED, weight, 1.0
     if (form := _form(kind, parameter, variable, terms)) is None:
         return None
+    weights = np.where(form.fixed, np.inf, form.soft_weights)
+    share = 1.0 if kind is Kind.BALL else scale / 2
+    confirm_entries(reading, form.pattern, form.values, share * weights, share if kind is Kind.SVT else 0.0)
 
     normalised, point = Normalised.of(form), None
     if start:

@@ -24,8 +24,8 @@ _MOST_KERNEL = 200  # free numbers in a kernel; with more, the general method's 
 
 def recognise(reading: Reading, start: dict[int, Array] | None) -> Posed | None:
     """The structured approximation that `reading` spells, if it is one that these methods are best for."""
-    found = least_change(reading)
-    if found is None or not _suits(found.scaled.form):
+    found = least_change(reading, _suits)
+    if found is None:
         return None
     form, (m, n) = found.scaled.form, found.structure.shape
     title = f"structured approximation of {len(form.data):,} parameters in {m:,} × {n:,}, at rank {form.rank}"
@@ -33,7 +33,7 @@ def recognise(reading: Reading, start: dict[int, Array] | None) -> Posed | None:
     if start:
         point = Fit(found.parameters(reading.space.coordinates(start)) / found.scaled.unit)
     setting = Setting(found.scaled, found.structure, form.data, title)
-    return Posed(form, partial(Recognised, setting, reading=reading, found=found), point)
+    return Posed(form, partial(Recognised, setting, reading=reading, found=found), point, exact=found.exact)
 
 
 def _suits(form: Structured) -> bool:

@@ -1,6 +1,7 @@
 """Pose a hand-written cvxpy problem, and give its variables and constraints their values afterwards."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,12 +9,15 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from lrmodel.driver.status import Status
+from lrmodel.driver.loop import drive
+from lrmodel.driver.settings import Settings
+from lrmodel.driver.status import Ending, Status
 from lrmodel.forms import containers
 from lrmodel.language import agreement, internals
 from lrmodel.language.lowering import lower
 from lrmodel.language.reading import Reading, read
 from lrmodel.linalg.arrays import Array, dense
+from lrmodel.linalg.limits import until
 from lrmodel.models.answer import Posed
 from lrmodel.models.approximation import recognise as recognise_approximation
 from lrmodel.models.completion import recognise as recognise_completion
@@ -30,6 +34,7 @@ RECOGNISERS: tuple[Callable[[Reading, dict[int, Array] | None], Posed | None], .
 )
 """Each takes a reading and the start's values by variable id, and gives a tuned form or None."""
 
+_STARTING_STEPS = 2000
 _CVXPY_STATUS = {
     Status.OPTIMAL: cp.OPTIMAL,
     Status.INFEASIBLE: cp.INFEASIBLE,
@@ -37,21 +42,41 @@ _CVXPY_STATUS = {
 }
 
 
-def pose(problem: Any, present: Presentation, start: Any, tuned: bool) -> Posed:
-    """The tuned form that a problem matches, if that is wanted, and otherwise the general one."""
-    reading = read(problem)
+def pose(problem: Any, present: Presentation, start: Any, settings: Settings, tuned: bool) -> Posed:
+    """The tuned form that a problem matches, if that is wanted, and otherwise the general one.
+
+    Raises `OutOfTime` if the time limit passes first.
+    """
+    with until(settings.deadline):
+        return _pose(read(problem), present, start, settings, tuned)
+
+
+def _pose(reading: Reading, present: Presentation, start: Any, settings: Settings, tuned: bool) -> Posed:
     values = start_values(reading, present.main, start)
     for variable in reading.space.variables:
         if values and variable.id in values and variable.is_real():
             values[variable.id] = values[variable.id].real
     for recognise in RECOGNISERS if tuned and present.plain and not reading.objective.surrogates else ():
         if (posed := recognise(reading, values)) is not None:
-            return posed
+            if posed.exact:
+                return posed
+            values = _solution(posed, reading, settings) or values
     lowered = lower(reading)
     point = None if values is None else lowered.point(values)
     if point and isinstance(start, Result) and isinstance(start.answer, Solved):
         point = lowered.resumed(start.answer.lowered, start.outcome.upper.point) or point
     return Posed(lowered.form, partial(Solved, lowered, present), point)
+
+
+def _solution(posed: Posed, reading: Reading, settings: Settings) -> dict[int, Array] | None:
+    """The variables' values by id from a solve of a nearby problem, in at most half the time."""
+    own = replace(settings.rough(settings.tol, _STARTING_STEPS, share=0.5), objective=posed.objective)
+    outcome = drive(posed.form, own, posed.start)
+    if outcome.ending is Ending.INTERRUPTED:
+        raise KeyboardInterrupt
+    if outcome.upper.point is None:
+        return None
+    return {variable.id: posed.answer(outcome).value_of(variable) for variable in reading.space.variables}
 
 
 def start_values(reading: Reading, main: Any, start: Any) -> dict[int, Array] | None:
@@ -91,8 +116,8 @@ def publish(problem: Any, result: Result) -> None:
     value: float | None = result.value
     if any(each is None for each in values.values()):
         values, value = dict.fromkeys(values), None if status == cp.USER_LIMIT else value
-    elif (reading := _reading_of(result)) is not None:
-        value = _confirmed_value(reading, result)
+    elif result.outcome.ending is not Ending.TIME and (reading := _reading_of(result)) is not None:
+        value = _confirmed_value(reading, result, values)
     internals.store_solution(problem, status, value, values, duals)
 
 
@@ -102,13 +127,12 @@ def _reading_of(result: Result) -> Reading | None:
     )
 
 
-def _confirmed_value(reading: Reading, result: Result) -> float:
+def _confirmed_value(reading: Reading, result: Result, values: dict[int, Any]) -> float:
     """cvxpy's objective at the returned point. Refuses the problem if the form that was solved differs there."""
-    sample = agreement.confirm_point(reading, {variable.id: result[variable] for variable in reading.space.variables})
+    values = values | {added.id: result[added] for added in reading.space.variables if added.id not in values}
     # The general form's value is already that of the user's expressions.
-    if not isinstance(result.answer, Solved) and result.status in (Status.OPTIMAL, Status.FEASIBLE):
-        # A value may include a charge for meeting the constraints, which is within a closed gap.
-        charge = abs(result.value - result.bound) if result.status is Status.OPTIMAL else 0.0
-        agreement.confirm_value(reading, sample, result.value, charge)
-    with np.errstate(all="ignore"):
-        return sample.value(reading.expression).real.item()
+    if isinstance(result.answer, Solved) or result.status is Status.STOPPED:
+        return agreement.confirm_point(reading, values)
+    # A value may include a charge for meeting the constraints, which is within a closed gap.
+    charge = abs(result.value - result.bound) if result.status is Status.OPTIMAL else 0.0
+    return agreement.confirm_value(reading, values, result.value, charge)

@@ -14,7 +14,7 @@ from lrmodel.cli.reading import INPUT_FILE, load_matrix, read_options
 from lrmodel.cli.spelling import solving
 
 if TYPE_CHECKING:
-    from lrmodel.files.matrix import Matrix
+    from lrmodel.files.matrix import FileMatrix
     from lrmodel.files.pairs import Pairs
     from lrmodel.models.result import Result
 
@@ -36,7 +36,7 @@ def _penalty(context: click.Context, parameter: click.Parameter, value: str | No
     "outputs",
     multiple=True,
     type=OUTPUT_FILE,
-    help="Write the filled matrix (.csv, .tsv, .xlsx, .npy, .mat, .mtx) or its factors (.npz). Repeatable.",
+    help="Write the filled matrix (.csv, .tsv, .xlsx, .parquet, .npy, .mat, .mtx) or its factors (.npz). Repeatable.",
 )
 @click.option("--proof", "proof_file", type=OUTPUT_FILE, help="Write an exact proof, for lrmodel verify.")
 @click.option("--plot", "plot_file", type=OUTPUT_FILE, help="Draw the result (.png, .svg, .pdf).")
@@ -82,9 +82,9 @@ def complete(
 ) -> None:
     """Fill the gaps in FILE with a matrix of low rank, and certify that it solves the model.
 
-    FILE is a table with gaps or (row id, column id, value) triplets, as text or .xlsx, or a .mtx, .npy, .npz
-    or .mat file. By default the data are centred and the penalty is chosen on held-out entries. Without -o,
-    only the report is printed.
+    FILE is a table with gaps or (row id, column id, value) triplets, as text, .xlsx or .parquet, or a .mtx,
+    .npy, .npz or .mat file. By default the data are centred and the penalty is chosen on held-out entries.
+    Without -o, only the report is printed.
 
     Exit status: 0 certified, 1 not certified or the choice of the penalty was cut short, 2 bad input.
     """
@@ -167,7 +167,7 @@ def _check_plot(path: Path) -> None:
 
 def _write(
     result: "Result",
-    matrix: "Matrix",
+    matrix: "FileMatrix",
     pairs: "Pairs | None",
     outputs: tuple[Path, ...],
     proof_file: Path | None,
@@ -193,7 +193,7 @@ def _write(
     return written
 
 
-def _labelled(result: "Result", matrix: "Matrix") -> "Result":
+def _labelled(result: "Result", matrix: "FileMatrix") -> "Result":
     """The result with the file's labels on its axes, for pictures. The model was given only positions."""
     from lrmodel.forms.labels import Labels
 

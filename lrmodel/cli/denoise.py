@@ -1,6 +1,7 @@
 """``lrmodel denoise``."""
 
 import json
+import zoneinfo
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,11 @@ from lrmodel.cli.options import OUTPUT_FILE, solve_options, take_settings
 from lrmodel.cli.reading import INPUT_FILE, load_matrix, read_options
 from lrmodel.cli.spelling import solving
 
-_ARRAYS = (".npy", ".npz", ".mat", ".mtx", ".mm")
+
+def _timezone(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+    if value is not None and value not in zoneinfo.available_timezones():
+        raise click.BadParameter(f"{value!r} is not the name of a time zone, such as America/New_York or UTC")
+    return value
 
 
 @click.command(short_help="Fit a series by a few damped oscillations.")
@@ -25,7 +30,6 @@ _ARRAYS = (".npy", ".npz", ".mat", ".mtx", ".mm")
 )
 @click.option(
     "--series",
-    "names",
     multiple=True,
     metavar="COLUMN",
     help="The column to fit, by name or number from 1. Several share their frequencies and dampings.",
@@ -36,7 +40,7 @@ _ARRAYS = (".npy", ".npz", ".mat", ".mtx", ".mm")
     "outputs",
     multiple=True,
     type=OUTPUT_FILE,
-    help="Write the table with the fitted series (.csv, .tsv, .xlsx, .npy, .mat, .mtx). Repeatable.",
+    help="Write the table with the fitted series (.csv, .tsv, .xlsx, .parquet, .npy, .mat, .mtx). Repeatable.",
 )
 @click.option("--dt", type=float, default=1.0, show_default=True, help="The length of a time step.")
 @click.option(
@@ -44,6 +48,9 @@ _ARRAYS = (".npy", ".npz", ".mat", ".mtx", ".mm")
     metavar="COLUMN|none",
     help="The column of times, or none to take the rows as evenly spaced.  [default: dates, or a name like time]",
 )
+@click.option("--time-format", metavar="FORMAT", help="How the times are written, such as %d.%m.%Y.")
+@click.option("--timezone", callback=_timezone, metavar="ZONE", help="Of times without one, such as Europe/Paris.")
+@click.option("--where", nargs=2, multiple=True, metavar="COLUMN VALUE", help="Fit only the rows with this label.")
 @click.option("--restarts", type=click.IntRange(min=0), metavar="N", help="Further starts to try.")
 @solve_options
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
@@ -51,68 +58,68 @@ _ARRAYS = (".npy", ".npz", ".mat", ".mtx", ".mm")
 def denoise(
     file: Path,
     rank: int,
-    names: tuple[str, ...],
     outputs: tuple[Path, ...],
     dt: float,
     time: str | None,
+    time_format: str | None,
+    timezone: str | None,
+    where: tuple[tuple[str, str], ...],
     duplicates: str | None,
     as_json: bool,
     **options: Any,
 ) -> None:
     """Replace a series in FILE by the nearest one whose Hankel matrix has this rank, and fill its gaps.
 
-    The series is a column of a table (text or .xlsx) or of an array, or a .npy vector. Its rows must be evenly
-    spaced in time. Steps that a column of dates or times skips are gaps. Without -o, only the report is printed.
+    The series is a column of a table (text, .xlsx or .parquet) or of an array, or a .npy vector. Its rows must be
+    evenly spaced in time. Steps that a column of dates or times skips are gaps. Without -o, only
+    the report is printed.
 
     Exit status: 0 certified as the best fit, 1 not certified, 2 bad input.
     """
-    import numpy as np
-
     from lrmodel.files import series
     from lrmodel.files.arrays import read_vector
-    from lrmodel.files.options import ReadOptions
+    from lrmodel.files.options import ReadOptions, TimeOptions
+    from lrmodel.files.read import ARRAYS
     from lrmodel.files.streams import check_writable, format_of
     from lrmodel.models.structured.identify import identify
 
     settings = take_settings(options, "restarts")
-    if format_of(file) not in _ARRAYS:
-        options["layout"] = options["layout"] or "table"
     with blaming(file):
-        vector = read_vector(file, ReadOptions(**options))
-    matrix = vector or load_matrix(file, ReadOptions(**options), duplicates)
+        if format_of(file) not in ARRAYS:
+            options["layout"] = options["layout"] or "table"
+        reading = ReadOptions(**options)
+        vector = read_vector(file, reading)
+    matrix = vector or load_matrix(file, reading, duplicates)
     for path in outputs:
         with blaming(path):
             check_writable(path, [file])
             series.check_format(path, matrix)
     with blaming(file):
-        places = series.chosen_columns(matrix, names)
-        labels, data = [matrix.column_labels[k] for k in places], series.as_array(matrix)[:, places]
-        if empty := [label for label, k in zip(labels, places, strict=True) if k not in matrix.cols]:
-            raise ValueError(f"has no data in column {empty[0]!r}")
-        if len(data) * len(places) <= rank * (len(places) + 1):
-            raise ValueError(f"has {len(data)} rows, which --rank {rank} would fit exactly; lower it")
-        steps, clock = series.steps_of(matrix, places, time)
-    timed = steps >= 0
-    even = np.full((steps.max() + 1, len(places)), np.nan, data.dtype)
-    even[steps[timed]] = data[timed]
-    skipped = len(even) - int(timed.sum())
+        selection = series.select_series(matrix, reading, TimeOptions(time, time_format, timezone, where))
+        data = selection.on_grid()
+        rows, count = len(data) - selection.skipped, len(selection.places)
+        if rows * count <= rank * (count + 1):
+            raise ValueError(f"has {rows} rows, which --rank {rank} would fit exactly; lower it")
     with solving(file):
-        result = identify(even, lag=rank, dt=dt).solve(**settings)
+        result = identify(data, lag=rank, dt=dt).solve(**settings)
 
-    written = outputs if (fitted := result.solution) is not None else ()
+    fitted = result.solution
+    written = outputs if fitted is not None else ()
     for path in written:
         with blaming(path):
-            series.write_series(
-                path, matrix, places, np.where(timed[:, None], fitted[steps], np.nan), flat=vector is not None
-            )
+            series.write_series(path, selection, fitted, flat=vector is not None)
+    labels = [matrix.column_labels[k] for k in selection.places]
     if as_json:
-        files = {"series": labels, "rows": len(data), "time": clock, "skipped": skipped}
+        files = {"series": labels, "rows": rows, "time": selection.time, "skipped": selection.skipped}
         files |= {"written": [str(path) for path in written]}
         click.echo(json.dumps(result.to_dict() | files, indent=2))
     else:
-        lines = [f"Read {len(data):,} rows of {', '.join(map(repr, labels))}."]
+        lines = [f"Read {rows:,} rows of {', '.join(map(repr, labels))}."]
         lines += [f"  {note}" for note in matrix.notes if "not read as data" in note]
-        lines += [f"  Column {clock!r} skips {skipped:,} time step(s), which are taken as gaps."] * bool(skipped)
+        if selection.skipped:
+            lines.append(
+                f"  Column {selection.time!r} skips {selection.skipped:,} time step(s), which are taken as gaps."
+            )
         lines += ["", str(result), ""]
         lines += _components(result.details) if fitted is not None else []
         lines += [f"Wrote the fitted series to {path}." for path in written] or ["Nothing written."]

@@ -21,7 +21,7 @@ def blaming(path: Path) -> Iterator[None]:
     name = click.format_filename(path)
     try:
         yield
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, ModuleNotFoundError) as error:
         raise BadInput(f"{name}: {error}") from error
     except OSError as error:
         raise BadInput(f"{name}: {error.strerror or error}") from error

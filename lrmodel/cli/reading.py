@@ -13,7 +13,7 @@ import click
 from lrmodel.cli.errors import blaming
 
 if TYPE_CHECKING:
-    from lrmodel.files.matrix import Matrix
+    from lrmodel.files.matrix import FileMatrix
     from lrmodel.files.options import ReadOptions
 
 INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -34,15 +34,26 @@ _OPTIONS = [
     click.option("--duplicates", type=click.Choice(["mean", "first", "last"]), help="For a pair with several values."),
     click.option("--layout", type=click.Choice(["table", "triplets"]), help="What the lines of FILE are."),
     click.option("--header/--no-header", default=None, help="Whether the first row names the columns."),
-    click.option("--missing", multiple=True, metavar="TEXT", help="One more marker for a gap, such as 99."),
+    click.option("--header-rows", type=click.IntRange(1, 20), metavar="N", help="The rows that name the columns."),
+    click.option(
+        "--missing",
+        multiple=True,
+        metavar="TEXT|none",
+        help="One more marker for a gap, such as 99; or none if numbers like -999 are data.",
+    ),
     click.option(
         "--labels",
         multiple=True,
         metavar="COLUMN",
         help="Keep a table's column (name, or number from 1) as text.",
     ),
+    click.option("--numbers", multiple=True, metavar="COLUMN", help="Fit a column that looks like ids or dates."),
+    click.option("--totals", type=click.Choice(["skip", "keep"]), help="For rows labelled Total, Mean or the like."),
     click.option("--columns", nargs=3, metavar="ROW COLUMN VALUE", help="The columns that hold the triplets."),
     click.option("--skip-rows", type=click.IntRange(min=0), metavar="N", help="Lines above the table."),
+    click.option(
+        "--ignore-line", multiple=True, type=click.IntRange(min=1), metavar="N", help="A line that is not data."
+    ),
     click.option("--separator", callback=_separator, help="Between cells: 'tab', 'space' or any text."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     click.option("--encoding", default="utf-8", show_default=True, callback=_encoding, help="Of text files."),
@@ -60,7 +71,7 @@ def read_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def load_matrix(file: Path, options: ReadOptions, duplicates: str | None) -> Matrix:
+def load_matrix(file: Path, options: ReadOptions, duplicates: str | None) -> FileMatrix:
     """Read a file, and merge its repeated positions as the models do."""
     from lrmodel.files.read import read_matrix
     from lrmodel.forms.observations import DuplicateError, observe

@@ -12,12 +12,12 @@ from lrmodel.files.matrix import LISTED, listing
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from lrmodel.files.matrix import Matrix
+    from lrmodel.files.matrix import FileMatrix
     from lrmodel.files.pairs import Pairs
     from lrmodel.models.result import Result
 
 
-def describe_input(matrix: Matrix) -> str:
+def describe_input(matrix: FileMatrix) -> str:
     """Say how the file was read, which is worth seeing before a long solve."""
     height, width = matrix.shape
     kind = {"table": "a table", "triplets": "triplets"}.get(matrix.layout, f"a {matrix.layout} matrix")
@@ -27,7 +27,7 @@ def describe_input(matrix: Matrix) -> str:
     return "\n  ".join([summary, *matrix.notes])
 
 
-def describe_answer(matrix: Matrix, result: Result, pairs: Pairs | None, written: dict[Path, str]) -> str:
+def describe_answer(matrix: FileMatrix, result: Result, pairs: Pairs | None, written: dict[Path, str]) -> str:
     """Give the certificate, then what has no estimate and what was written."""
     unfilled = _unfilled(matrix, result, pairs, LISTED)
     # The result names empty rows and columns by position; below they get the file's own labels.
@@ -50,7 +50,7 @@ def describe_answer(matrix: Matrix, result: Result, pairs: Pairs | None, written
     return "\n".join(lines)
 
 
-def as_json(matrix: Matrix, result: Result, pairs: Pairs | None, written: dict[Path, str]) -> str:
+def as_json(matrix: FileMatrix, result: Result, pairs: Pairs | None, written: dict[Path, str]) -> str:
     """Give the result's fields, and those that describe the files."""
     files = {
         "layout": matrix.layout,
@@ -64,7 +64,7 @@ def as_json(matrix: Matrix, result: Result, pairs: Pairs | None, written: dict[P
     return json.dumps(result.to_dict() | files, indent=2)
 
 
-def _unfilled(matrix: Matrix, result: Result, pairs: Pairs | None, most: int | None = None) -> dict[str, Any]:
+def _unfilled(matrix: FileMatrix, result: Result, pairs: Pairs | None, most: int | None = None) -> dict[str, Any]:
     return {
         "cells": count_unsupported(result),
         "rows": [matrix.row_labels[i] for i in result.details.empty_rows[:most]],

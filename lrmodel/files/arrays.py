@@ -12,17 +12,17 @@ import scipy.sparse
 from lrmodel.files.cells import Notation
 from lrmodel.files.limits import check_shape
 from lrmodel.files.masks import choose_matrix
-from lrmodel.files.matrix import Matrix, observed_entries
+from lrmodel.files.matrix import FileMatrix, observed_entries
 from lrmodel.files.options import ReadOptions
 from lrmodel.files.streams import check_archive, format_of, open_bytes, parsing
 
 
-def read_npy(path: Path, options: ReadOptions) -> Matrix:
+def read_npy(path: Path, options: ReadOptions) -> FileMatrix:
     """Read one array, with NaN for gaps."""
     return from_array(_load_npy(path), options, origin=0)
 
 
-def read_vector(path: Path, options: ReadOptions) -> Matrix | None:
+def read_vector(path: Path, options: ReadOptions) -> FileMatrix | None:
     """Return a .npy file's one-dimensional array as a column. Any other file gives None, and is a matrix's business."""
     if format_of(path) != ".npy" or not path.is_file():
         return None
@@ -30,7 +30,7 @@ def read_vector(path: Path, options: ReadOptions) -> Matrix | None:
     return from_array(array[:, None], options, origin=0) if array.ndim == 1 else None
 
 
-def read_npz(path: Path, options: ReadOptions) -> Matrix:
+def read_npz(path: Path, options: ReadOptions) -> FileMatrix:
     """Read named arrays, or the sparse matrix that ``scipy.sparse.save_npz`` wrote."""
     variables = load_arrays(path)
     if {"format", "shape", "data"} <= variables.keys():
@@ -53,9 +53,15 @@ def load_arrays(path: Path) -> dict[str, np.ndarray]:
     return arrays
 
 
-def read_mat(path: Path, options: ReadOptions) -> Matrix:
+def read_mat(path: Path, options: ReadOptions) -> FileMatrix:
     """Read the variables of a MATLAB file up to version 7."""
     with parsing("a MATLAB file"), open_bytes(path) as stream:
+        if b"\0" not in stream.read(128):  # every binary version has a zero in its header
+            raise ValueError(
+                "it is text, as Octave saves by default. Save it with -v7 or, if it holds one dense matrix, "
+                "give it the extension .txt"
+            )
+        stream.seek(0)
         if scipy.io.matlab.matfile_version(stream)[0] > 1:
             raise ValueError("version 7.3 is not supported; in MATLAB, save it with -v7")
         for _, shape, kind in scipy.io.whosmat(stream):
@@ -65,7 +71,7 @@ def read_mat(path: Path, options: ReadOptions) -> Matrix:
     return _from_variables(variables, options, origin=1)
 
 
-def from_array(array: Any, options: ReadOptions, origin: int, mask: Any = None) -> Matrix:
+def from_array(array: Any, options: ReadOptions, origin: int, mask: Any = None) -> FileMatrix:
     """Return the entries of a dense or sparse array, or those that `mask` picks, numbered from `origin`."""
     if array.ndim != 2 or array.dtype.kind not in "biufc":
         raise ValueError(f"holds an array of shape {array.shape} and type {array.dtype}, not a matrix of numbers")
@@ -82,15 +88,17 @@ def from_array(array: Any, options: ReadOptions, origin: int, mask: Any = None) 
     if (infinite := np.flatnonzero(np.isinf(values))).size:
         row, col = rows[infinite[0]] + origin, cols[infinite[0]] + origin
         raise ValueError(f"the entry in row {row}, column {col} is infinite, or too large for double precision")
-    kept = ~(np.isnan(values) | np.isin(values, Notation(missing=options.missing).sentinels))
+    kept = ~(np.isnan(values) | np.isin(values, Notation(missing=options.missing).missing_numbers))
     labels = [range(origin, origin + side) for side in array.shape]
     notes = []
     if not sparse and kept.sum() == array.size:
         notes.append("The matrix has no gaps. See --missing for a code such as 0.")
-    return Matrix("sparse" if sparse else "dense", rows[kept], cols[kept], values[kept], labels[0], labels[1], notes)
+    if not kept.all():
+        rows, cols, values = rows[kept], cols[kept], values[kept]
+    return FileMatrix("sparse" if sparse else "dense", rows, cols, values, labels[0], labels[1], notes)
 
 
-def _from_variables(variables: dict[str, Any], options: ReadOptions, origin: int) -> Matrix:
+def _from_variables(variables: dict[str, Any], options: ReadOptions, origin: int) -> FileMatrix:
     array, mask, notes = choose_matrix(variables, options)
     matrix = from_array(array, options, origin, mask)
     matrix.notes.extend(notes)

@@ -9,7 +9,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
+
+import numpy as np
 
 from lrmodel.files.cells import NUMBER, Row
 from lrmodel.files.options import ReadOptions
@@ -17,12 +19,13 @@ from lrmodel.files.streams import open_bytes, parsing
 
 _BOM = "\ufeff"
 _STAND_IN = "\x1f"  # for a separator of several characters, which the csv module does not take
-_SIGNED = re.compile(r"[-+][\d.,'’\s]*([eE][-+]?\d+)?|--|-nan", re.IGNORECASE)  # numbers and gap markers
+_SIGNED = re.compile(r"[-+][\d.,'’\s$€£¥₹]*(e[-+]?\d+)?[\s%$€£¥₹]*|--|-nan", re.IGNORECASE)  # numbers and gaps
+_NEEDS_NO_QUOTES = re.compile(r"\s*|#[\w :.]*")  # a blank line or a plain comment, which quotes would turn into a row
 _SEPARATORS = ("::", "\t", ";", "|", ",")  # the later ones also occur inside cells
 
 
 @dataclass(frozen=True)
-class Style:
+class TextStyle:
     """How a text file is written. A space as the separator stands for any run of blanks."""
 
     separator: str = ","
@@ -31,15 +34,15 @@ class Style:
     bom: bool = False
 
 
-def find_style(path: Path, options: ReadOptions) -> Style:
+def find_style(path: Path, options: ReadOptions) -> TextStyle:
     """Tell the style of a text file from its first lines."""
     lines = list(islice(_lines(path, options.encoding), 200)) or [""]
     newline = lines[0][len(lines[0].rstrip("\r\n")) :] or "\n"
     separator = options.separator or _find_separator(lines)
-    return Style(separator, options.encoding, newline, lines[0].startswith(_BOM))
+    return TextStyle(separator, options.encoding, newline, lines[0].startswith(_BOM))
 
 
-def read_rows(path: Path, style: Style) -> Iterator[list[str]]:
+def read_rows(path: Path, style: TextStyle) -> Iterator[list[str]]:
     """Yield the cells of each row, blank rows included."""
     lines = _lines(path, style.encoding)
     first = next(lines, "").removeprefix(_BOM)
@@ -47,19 +50,59 @@ def read_rows(path: Path, style: Style) -> Iterator[list[str]]:
     try:
         for row in _split(chain([first], lines), style.separator):
             count += 1
-            yield row
+            is_comment = style.separator == " " and row[:1] == ["#"]  # it is no row, however many words it has
+            yield [" ".join(row)] if is_comment else row
     except csv.Error as error:
         raise ValueError(f"line {count + 1}: {error}; is a quotation mark left open?") from error
 
 
-def write_rows(stream: IO[bytes], rows: Iterable[Row], style: Style, decimal: str) -> None:
+def read_frames(
+    path: Path, style: TextStyle, decimal: str, types: list[str], skipped: list[int], size: int
+) -> Iterator[Any]:
+    """Yield DataFrames of `size` lines with columns of these types, several times faster than `read_rows`.
+
+    Short lines are padded with empty cells, and a cell that is too long for a type such as "S8" is cut.
+    """
+    import pandas as pd  # slow to import
+
+    class OneSeparator(io.TextIOWrapper):
+        """pandas' fast parser takes no separator of several characters either."""
+
+        def read(self, size: int | None = -1) -> str:
+            return (super().read(size) + self.readline()).replace(style.separator, delimiter)
+
+    delimiter = _delimiter(style.separator)
+    # Before 3.1, pandas rounds numbers correctly only if asked to.
+    exact = {"float_precision": "round_trip"} if np.lib.NumpyVersion(pd.__version__) < "3.1.0" else {}
+    with parsing("text"), open_bytes(path) as stream, OneSeparator(stream, style.encoding, newline="") as text:
+        yield from pd.read_csv(
+            text,
+            sep=r"\s+" if delimiter == " " else delimiter,
+            skipinitialspace=True,
+            skiprows=skipped,
+            decimal=decimal,
+            names=range(len(types)),
+            dtype=dict(enumerate(types)),
+            na_filter=False,
+            chunksize=size,
+            low_memory=False,
+            **exact,
+        )
+
+
+def number_text(number: complex, decimal: str) -> str:
+    """Return the shortest text that reads back as this number."""
+    return repr(number).strip("()").removesuffix(".0").replace(".", decimal)
+
+
+def write_rows(stream: IO[bytes], rows: Iterable[Row], style: TextStyle, decimal: str) -> None:
     """Write rows in a style, with an apostrophe before any text that a spreadsheet would run as a formula."""
-    delimiter = style.separator if len(style.separator) == 1 else _STAND_IN
+    delimiter = _delimiter(style.separator)
     blank = "NA" if delimiter == " " else ""
 
     def cell(content: str | complex) -> str:
         if not isinstance(content, str):
-            return repr(content).strip("()").removesuffix(".0").replace(".", decimal) if content == content else blank
+            return number_text(content, decimal) if content == content else blank
         if content.lstrip().startswith(("=", "+", "-", "@")) and not _SIGNED.fullmatch(content.strip()):
             return "'" + content
         return content or blank
@@ -68,8 +111,10 @@ def write_rows(stream: IO[bytes], rows: Iterable[Row], style: Style, decimal: st
     text.write(_BOM * style.bom)
     for row in rows:
         line = io.StringIO()
-        # The default line end makes the writer quote both kinds of line break inside a cell.
-        csv.writer(line, delimiter=delimiter).writerow(map(cell, row))
+        if len(row) == 1 and isinstance(row[0], str) and _NEEDS_NO_QUOTES.fullmatch(row[0]):
+            line.write(row[0].strip())
+        else:  # the default line end makes the writer quote both kinds of line break inside a cell
+            csv.writer(line, delimiter=delimiter).writerow(map(cell, row))
         text.write(line.getvalue().removesuffix("\r\n").replace(delimiter, style.separator) + style.newline)
 
 
@@ -83,13 +128,16 @@ def _lines(path: Path, encoding: str) -> Iterator[str]:
             ) from error
 
 
+def _delimiter(separator: str) -> str:
+    return separator if len(separator) == 1 else _STAND_IN
+
+
 def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
     elif len(separator) > 1:
         lines = (line.replace(separator, _STAND_IN) for line in lines)
-    delimiter = separator if len(separator) == 1 else _STAND_IN
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    return csv.reader(lines, delimiter=_delimiter(separator), skipinitialspace=True, strict=True)
 
 
 def _find_separator(lines: list[str]) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 if TYPE_CHECKING:
-    from lrmodel.files.matrix import Matrix
+    from lrmodel.files.matrix import FileMatrix
     from lrmodel.models.result import Result
 
 
@@ -24,7 +24,7 @@ def count_unsupported(result: Result) -> int:
     return len(parts[0]) * len(parts[1]) - int(heights @ widths)
 
 
-def estimate(matrix: Matrix, result: Result, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+def estimate(matrix: FileMatrix, result: Result, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
     """Return the model's value for each entry, or NaN where it would be no estimate."""
     supported = is_supported(result, rows, cols)
     found = result.predict(rows[supported], cols[supported]) if supported.any() else np.empty(0)
@@ -33,7 +33,7 @@ def estimate(matrix: Matrix, result: Result, rows: np.ndarray, cols: np.ndarray)
     return values
 
 
-def filled_matrix(matrix: Matrix, result: Result) -> np.ndarray:
+def filled_matrix(matrix: FileMatrix, result: Result) -> np.ndarray:
     """Return the observed entries as they are, estimates in the gaps, and NaN where there is neither."""
     height, width = matrix.shape
     filled = np.where(

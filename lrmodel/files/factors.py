@@ -7,13 +7,13 @@ from typing import IO, TYPE_CHECKING
 import numpy as np
 
 if TYPE_CHECKING:
-    from lrmodel.files.matrix import Matrix
+    from lrmodel.files.matrix import FileMatrix
     from lrmodel.models.result import Result
 
 FORMAT_VERSION = 1
 
 
-def write_factors(stream: IO[bytes], matrix: Matrix, result: Result) -> None:
+def write_factors(stream: IO[bytes], matrix: FileMatrix, result: Result) -> None:
     """Save what is needed to predict any entry: ``(U * s) @ Vh + offset``, and where that is an estimate."""
     U, s, Vh = result.factors
     np.savez(

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from lrmodel.files.grid import Grid, is_blank
+from lrmodel.files.cells import is_blank
+from lrmodel.files.grid import CellGrid
 from lrmodel.files.matrix import listing
 from lrmodel.files.options import ReadOptions
 
@@ -16,16 +17,17 @@ _NAMES = (
 )
 _TIME_NAME = re.compile(r"time[ _-]?(stamp)?|date(time)?|ts")
 _TIME = re.compile(r"\d{9,10}(\d{3})?(\.0*)?|\d{1,4}([-/.])\d\d?\3\d{1,4}([ T].*)?")  # Unix time, or a date
+_FAULTY = 0.1  # the share of lines that may repeat a pair; half as many may lack an id
 _ENOUGH_ROWS = 20  # in fewer rows, numbers can look like ids by chance
 
 
-def named_columns(grid: Grid, count: int = 3) -> list[int] | None:
+def named_columns(grid: CellGrid, count: int = 3) -> list[int] | None:
     """Return the columns of row ids, column ids and values (the first `count`) if they have usual names."""
     found = _usual_names(grid)[:count]
     return [places[0] for places in found] if all(len(places) == 1 for places in found) else None
 
 
-def triplet_columns(grid: Grid, options: ReadOptions) -> list[int]:
+def triplet_columns(grid: CellGrid, options: ReadOptions) -> list[int]:
     """Return the columns of row ids, column ids and values, or raise a ValueError if others could be meant."""
     if grid.width < 3:
         raise ValueError(f"has {grid.width} column(s), but triplets need three; see --separator")
@@ -49,11 +51,11 @@ def triplet_columns(grid: Grid, options: ReadOptions) -> list[int]:
     return [0, 1, 2]
 
 
-def stated_layout(grid: Grid, options: ReadOptions) -> str | None:
+def stated_layout(grid: CellGrid, options: ReadOptions) -> str | None:
     """Return the layout that the options, the column names or the separator leave no doubt about."""
     if options.layout:
         return options.layout
-    if options.labels:
+    if options.labels or options.numbers or options.totals:
         return "table"
     if options.columns or grid.style.separator == "::":
         return "triplets"
@@ -66,45 +68,52 @@ def stated_layout(grid: Grid, options: ReadOptions) -> str | None:
     return "triplets"
 
 
-def guess_layout(grid: Grid) -> str:
+def guess_layout(grid: CellGrid) -> str:
     """Return "table" or "triplets" from the first rows, or raise a ValueError if they could be either.
 
     Triplets start with two columns of repeating ids that together identify a row, and have no gaps. They
     may have a fourth column, usually a time.
     """
-    notation, count = grid.notation, len(grid.sample)
     columns = list(zip(*grid.sample, strict=True))
     while columns and is_blank(columns[-1]):
         columns.pop()
     if len(columns) not in (3, 4):
         return "table"
-
-    def pairs(j: int, k: int) -> int:
-        return len(set(zip(columns[j], columns[k], strict=True)))
-
-    keyed = all(len(set(column)) < count for column in columns[:2]) and pairs(0, 1) >= 0.9 * count
+    notation, lines = grid.notation, len(grid.sample)
     numeric = [k for k, column in enumerate(columns) if not notation.is_text(column)]
     gaps = {k: sum(map(notation.is_gap, columns[k])) for k in numeric}
     fractional = [k for k in numeric if any((notation.read(cell) or 0) % 1 > 0 for cell in set(columns[k]))]
-    fits = 2 in numeric and 0 not in fractional and 1 not in fractional
-    # If the third column identifies a line as well as an id does, that id may be the value.
-    swapped = 2 not in fractional and any(k in numeric and pairs(1 - k, 2) >= pairs(0, 1) for k in (0, 1))
+
+    def count_pairs(j: int, k: int) -> int:
+        return len(set(zip(columns[j], columns[k], strict=True)))
+
+    ids_repeat = len(set(columns[0])) < lines and len(set(columns[1])) < lines
+    keyed = ids_repeat and count_pairs(0, 1) >= (1 - _FAULTY) * lines
+    in_usual_order = keyed and 2 in numeric and 0 not in fractional and 1 not in fractional
     if any(gaps.values()):
-        doubtful = fits and keyed and gaps.get(0, 0) + gaps.get(1, 0) <= 0.05 * count
-    elif fits and keyed and not swapped and (count >= _ENOUGH_ROWS or numeric[0] == 2):
+        if in_usual_order and gaps.get(0, 0) + gaps.get(1, 0) <= _FAULTY / 2 * lines:
+            raise _either_layout(len(columns))
+        return "table"
+
+    # If the third column identifies a line as well as an id does, that id may be the value.
+    swapped = 2 not in fractional and any(k in numeric and count_pairs(1 - k, 2) >= count_pairs(0, 1) for k in (0, 1))
+    if in_usual_order and not swapped and (lines >= _ENOUGH_ROWS or numeric[0] == 2):
         return "triplets"
-    else:  # nothing to fill in as a table, so perhaps triplets in another order
-        could_be = bool(numeric) and len(columns) - len(fractional) >= 2
-        doubtful = could_be and (count >= _ENOUGH_ROWS or keyed or len(columns) == 3)
-    if doubtful:
-        raise ValueError(
-            f"could be a table of {len(columns)} columns or (row id, column id, value) triplets. {ASK}; "
-            "for triplets in another order, use --columns"
-        )
+    # With nothing to fill in as a table, it may be triplets in another order.
+    has_two_ids = bool(numeric) and len(columns) - len(fractional) >= 2
+    if has_two_ids and (lines >= _ENOUGH_ROWS or keyed or len(columns) == 3):
+        raise _either_layout(len(columns))
     return "table"
 
 
-def _usual_names(grid: Grid) -> list[list[int]]:
+def _either_layout(width: int) -> ValueError:
+    return ValueError(
+        f"could be a table of {width} columns or (row id, column id, value) triplets. {ASK}; "
+        "for triplets in another order, use --columns"
+    )
+
+
+def _usual_names(grid: CellGrid) -> list[list[int]]:
     """Return the columns named like row ids, those named like column ids, and those named like values."""
     return [[k for k, name in enumerate(grid.header or []) if usual.fullmatch(name.lower())] for usual in _NAMES]
 

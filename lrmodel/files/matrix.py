@@ -1,29 +1,32 @@
 """What every reader returns."""
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from lrmodel.files.grid import Grid
+from lrmodel.files.grid import CellGrid
 
-Labels = Sequence[str] | range
+Ids = Sequence[str] | range
 LISTED = 8  # labels in a message
 
 
 @dataclass(frozen=True)
-class Cells:
-    """All rows of a table's file, the indices of the rows and columns of the matrix, and all columns' names."""
+class TableText:
+    """All rows of a table's file, with the indices of the matrix's rows and columns and of the columns of labels."""
 
     text: list[list[str]]
     rows: list[int]
     columns: list[int]
-    names: list[str]
+    labels: list[int]
+
+    def column(self, place: int) -> list[str]:
+        """Return the cells of a column of the file in the rows of the matrix."""
+        return [self.text[line][place] for line in self.rows]
 
 
 @dataclass(frozen=True)
-class Matrix:
+class FileMatrix:
     """The observed entries of a matrix, with what it takes to write an answer in the file's own terms.
 
     Attributes
@@ -35,11 +38,11 @@ class Matrix:
         The file's ids or names, or its own numbering.
     notes : list of str
         The decisions taken in reading, as sentences for the user.
-    grid : Grid or None
+    grid : CellGrid or None
         The source, for a table or triplets.
     id_names : tuple of str
         The names of the two id columns of triplets with a header.
-    cells : Cells or None
+    table : TableText or None
         The text of a table.
     scale : ndarray or None
         What each column is divided by for the model. `values` stay in the file's units.
@@ -49,12 +52,12 @@ class Matrix:
     rows: np.ndarray
     cols: np.ndarray
     values: np.ndarray
-    row_labels: Labels
-    column_labels: Labels
+    row_labels: Ids
+    column_labels: Ids
     notes: list[str] = field(default_factory=list)
-    grid: Grid | None = None
+    grid: CellGrid | None = None
     id_names: tuple[str, ...] = ()
-    cells: Cells | None = None
+    table: TableText | None = None
     scale: np.ndarray | None = None
 
     @property
@@ -82,11 +85,6 @@ def observed_entries(array: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
     """Return the rows, columns and values of the entries that are not NaN."""
     rows, cols = np.nonzero(~np.isnan(array))
     return rows, cols, array[rows, cols]
-
-
-def as_id(cell: str) -> str:
-    """Return the id in a cell: its text, whatever spaces surround it and however its accents are stored."""
-    return unicodedata.normalize("NFC", cell.strip())
 
 
 def listing(labels: Sequence[str | int], count: int | None = None) -> str:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from lrmodel.files.cells import Row
-from lrmodel.files.grid import Grid, is_blank, read_grid
+from lrmodel.files.cells import Row, as_id, is_blank
+from lrmodel.files.grid import CellGrid, read_grid
 from lrmodel.files.layout import named_columns
-from lrmodel.files.matrix import Labels, Matrix, as_id
+from lrmodel.files.matrix import FileMatrix, Ids
 from lrmodel.files.options import ReadOptions
 
 _NAME = re.compile(r"\D+")  # of a column, where an unknown id would more likely have a digit
@@ -20,20 +20,18 @@ _NAME = re.compile(r"\D+")  # of a column, where an unknown id would more likely
 class Pairs:
     """The lines of a pairs file, and the entry that each asks for; an unknown id has the index -1."""
 
-    grid: Grid
+    grid: CellGrid
     text: list[list[str]]
     rows: np.ndarray
     cols: np.ndarray
 
     def with_predictions(self, predictions: np.ndarray) -> Iterator[Row]:
-        """Yield the header, if any, and the lines, each with one more cell."""
-        if self.grid.header:
-            yield [*self.grid.header, "prediction"]
+        """Yield the lines, each with one more cell."""
         for row, prediction in zip(self.text, predictions.tolist(), strict=True):
             yield [*row, prediction]
 
 
-def read_pairs(path: Path, matrix: Matrix, options: ReadOptions) -> Pairs:
+def read_pairs(path: Path, matrix: FileMatrix, options: ReadOptions) -> Pairs:
     """Read pairs from the columns named like the data's ids, or else from the first two."""
     grid = read_grid(path, ReadOptions(header=True, decimal=".", encoding=options.encoding))
     if grid.width < 2 or grid.header is None:
@@ -47,8 +45,8 @@ def read_pairs(path: Path, matrix: Matrix, options: ReadOptions) -> Pairs:
     else:
         places = [0, 1]
         known = max(_indices(top[:1], matrix.row_labels)[0], _indices(top[1:2], matrix.column_labels)[0]) >= 0
-        if known or not all(_NAME.fullmatch(cell) for cell in top[:2]):
-            grid = replace(grid, header=None)
+        if grid.frame is None and (known or not all(_NAME.fullmatch(cell) for cell in top[:2])):
+            grid = replace(grid, header=None, start=grid.titles)
     text = [row for _, row in grid.body() if not is_blank(row)]
     rows = _indices([row[places[0]] for row in text], matrix.row_labels)
     cols = _indices([row[places[1]] for row in text], matrix.column_labels)
@@ -60,7 +58,7 @@ def read_pairs(path: Path, matrix: Matrix, options: ReadOptions) -> Pairs:
     return Pairs(grid, text, rows, cols)
 
 
-def _indices(cells: list[str], labels: Labels) -> np.ndarray:
+def _indices(cells: list[str], labels: Ids) -> np.ndarray:
     ids = {cell: as_id(cell) for cell in set(cells)}
     if isinstance(labels, range):
         place = {i: labels.index(int(i)) for i in ids.values() if i.isdecimal() and int(i) in labels}

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from lrmodel.files.matrix import Matrix, listing
+from lrmodel.files.matrix import FileMatrix, listing
 
 _UNEVEN = 10  # a ratio of spreads that columns in one unit seldom reach
 _ENOUGH = 5  # fewer entries can lie close together by chance
 _ROUNDING = 1e-12  # of a column's size: a smaller spread is that of a constant
 
 
-def are_uneven(matrix: Matrix) -> bool:
+def are_uneven(matrix: FileMatrix) -> bool:
     """Tell whether one column of a table varies so much more than another that a fit would ignore the other."""
     if not matrix.is_dense:
         return False
@@ -20,7 +20,7 @@ def are_uneven(matrix: Matrix) -> bool:
     return bool(spreads.size and spreads.max() / _UNEVEN > spreads.min())
 
 
-def scaled(matrix: Matrix) -> Matrix:
+def scaled(matrix: FileMatrix) -> FileMatrix:
     """Return the matrix with its `column_scales`, and a note of them."""
     scale = column_scales(matrix.cols, matrix.values, matrix.shape[1])
     largest = [matrix.column_labels[j] for j in np.argsort(-scale, kind="stable") if scale[j] > 1]

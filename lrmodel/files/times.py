@@ -2,149 +2,200 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lrmodel.files.cells import Notation
-from lrmodel.files.matrix import Matrix
+from lrmodel.files.grid import CellGrid
+from lrmodel.files.matrix import TableText
+from lrmodel.files.options import TimeOptions
+from lrmodel.models.structured.dates import look_like_times, read_times, unwound
 from lrmodel.models.structured.indexes import CYCLES, TIME_NAME
-from lrmodel.models.structured.spacing import counted, require_distinct, spacing_of
+from lrmodel.models.structured.spacing import ClockChangeError, RepeatedTimeError, counted, spacing_of
 
-_DATES = ["%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%Y/%m/%d", "%d/%b/%Y", "%d/%b/%y", "%b/%d/%Y", "%B/%d/%Y"]
-_MONTHS = ["%Y/%m", "%m/%Y", "%b/%Y", "%B/%Y", "%b/%y", "%Y/%b", "%d/%B/%Y"]
-_CLOCKS = ["%H:%M", "%H:%M:%S", "%H:%M:%S/%f", "%I:%M/%p", "%I:%M:%S/%p"]
-_FORMATS = [*_DATES, *_MONTHS, *_CLOCKS, *(f"{date}/{clock}" for date in _DATES for clock in _CLOCKS)]
-_CLOCK = re.compile(r"\d\d?:\d\d.*")
-_QUARTER = re.compile(r"(\d{4})[ -]?Q([1-4])|Q([1-4])[ -]?(\d{4})", re.IGNORECASE)
-_PLAINLY_TIME = ("time", "timestamp", "date", "datetime", "year", "seconds")
+# Columns that hold one time between them, from the finest such set to the coarsest.
+_PARTS = {
+    ("year", "month", "day", "hour", "minute"): "{}/{}/{} {}:{:0>2}",
+    ("year", "month", "day", "hour"): "{}/{}/{} {}:00",
+    ("year", "month", "day"): "{}/{}/{}",
+    ("year", "month"): "{}/{}",
+    ("year", "quarter"): "{}Q{}",
+    ("year", "week"): "{}W{}",
+    ("year", "doy"): "{}D{}",
+    ("month", "day"): "2001/{}/{}",  # any year will do that has no 29 February
+    ("date", "time"): "{} {}",
+    ("date", "hour"): "{} {}:00",
+}
+_PLAIN_NAME = re.compile(r"t|[^\W\d_]{2,}( ?[(\[].*)?")  # "T" and "time_spent" may as well be measurements
 _COUNTER = re.compile(r"1|index|unnamed: 0|sample|step|n|k", re.IGNORECASE)  # "1" is a first column without a name
-_PERIODS = {10: (4,), 100: (12, 52), 1000: (365,)}  # in a year, for codes such as 20204, 202012 and 2020365
-_ADVICE = "A series needs even steps. Correct it, or pass --time none to take the rows as evenly spaced"
+_EVEN = "--time none to take the rows as evenly spaced"
 
 
-def time_steps(matrix: Matrix, series: list[int], time: str | None) -> tuple[np.ndarray, str | None]:
+@dataclass(frozen=True)
+class _TimeColumn:
+    """The cells that may hold the times, with their lines in the file and whether each has data beside it."""
+
+    name: str
+    cells: list[str]
+    lines: np.ndarray
+    has_data: np.ndarray
+    is_text: bool
+
+
+def time_steps(
+    grid: CellGrid, table: TableText, series: list[int], has_data: np.ndarray, options: TimeOptions
+) -> tuple[np.ndarray, str | None]:
     """Return the step of each row, from 0, and the name of the column that tells. A row without a time gets −1.
 
-    `series` are columns of the matrix. `time` is a column's name or number, or None to look for one.
+    `series` are columns of the file. A column that holds times is used or refused, and never passed over.
     """
-    cells, grid, plain = matrix.cells, matrix.grid, np.arange(matrix.shape[0])
-    if cells is None or grid is None:
-        raise ValueError("--time applies only to tables")
-    others = [k for k in range(grid.width) if k not in [cells.columns[j] for j in series]]
-    if time is not None:
-        others = [cells.names.index(time) if time in cells.names else grid.find(time, "--time")]
-    columns = {k: [cells.text[i][k].strip() for i in cells.rows] for k in others}
-    has_data = np.isin(plain, matrix.rows[np.isin(matrix.cols, series)])
-    for name, column in _candidates(columns, cells.names, grid.notation):
-        sure = time is not None or bool(TIME_NAME.fullmatch(name))
-        readings = list(_readings(column, grid.notation, numbers=sure or bool(_COUNTER.fullmatch(name))))
-        known = max((~times.isna() for times in readings), key=np.count_nonzero, default=plain < 0)
-        if 2 * known[has_data].sum() <= has_data.sum():
-            continue
-        readings = [times for times in readings if (times.isna() != known).all()]
-        if not sure and readings[0].dtype.kind != "M":
-            if known.all() and (spacing := counted(readings[0])):
-                return spacing.steps, name
-            continue
-        cyclic = CYCLES.fullmatch(name) if readings[0].dtype.kind != "M" else _CLOCK.fullmatch(column[known.argmax()])
-        # A column of numbers named T or time_spent is a time only if it is in order.
-        doubtful = readings[0].dtype.kind != "M" and name.casefold() not in _PLAINLY_TIME
-        ordered = readings[0][known].is_monotonic_increasing
-        if time is None and not ordered and (cyclic or (doubtful and not readings[0][known].is_monotonic_decreasing)):
-            continue
-        if (lacking := has_data & ~known).any():
-            i = lacking.argmax()
-            raise ValueError(f"line {cells.rows[i] + 1}, column {name!r}: {column[i][:60]!r} is not a time. {_ADVICE}")
-        steps = np.full(len(plain), -1)
-        steps[known] = _best(
-            [times[known] for times in readings], name, sort=time is not None or _is_dated(name, column)
-        )
-        return steps, name
-    if time is not None:
-        raise ValueError(f"--time: column {time!r} holds neither numbers nor dates in a form like 2024-12-31")
-    return plain, None
 
+    def column(name: str, cells: list[str]) -> _TimeColumn:
+        is_text = bool(options.time_format) or grid.notation.is_text(cells[:100])
+        return _TimeColumn(name, [cell.strip() for cell in cells], np.add(table.rows, 1), has_data, is_text)
 
-def _candidates(columns: dict[int, list[str]], names: list[str], notation: Notation) -> Iterator[tuple[str, list[str]]]:
-    """Yield the columns that might hold times, after those that hold one time between them."""
-    by_name = {names[k].casefold(): column for k, column in columns.items()}
-    for parts, form in (
-        (("year", "month", "day", "hour"), "{}-{}-{} {}:00"),
-        (("year", "month", "day"), "{}-{}-{}"),
-        (("year", "month"), "{}-{}"),
-        (("year", "quarter"), "{}Q{}"),
-        (("date", "time"), "{} {}"),
-    ):
-        if set(parts) <= by_name.keys():
-            yield ", ".join(parts), [form.format(*row) for row in zip(*map(by_name.get, parts), strict=True)]
-    # Dates come before a column that only numbers the rows.
-    for k in sorted(columns, key=lambda k: not (TIME_NAME.fullmatch(names[k]) or notation.is_text(columns[k][:50]))):
-        yield names[k], columns[k]
+    if options.time is not None:
+        place = grid.find(options.time, "--time")
+        return _steps(column(grid.name(place), table.column(place)), grid, options), grid.name(place)
+    places = [k for k in range(grid.width) if k not in series]
+    others = [column(grid.name(k), table.column(k)) for k in places]
+    others = [other for other in others if not all(map(grid.notation.is_gap, other.cells))]
+    candidates = [column(*joined) for joined in _joined(others)]
+    others = [other for other in others if len(set(other.cells)) > 1]  # a constant tells no rows apart
+    candidates += [other for other in others if _holds_times(other, grid)]
+    # A cycle cannot show that a date repeats or a whole cycle is lost, so it counts only if it is all there is.
+    candidates = [each for each in candidates if not _is_cycle(each, grid)] or candidates
+    if not candidates:
+        return _counted_steps(others, grid) or (np.arange(len(has_data)), None)
 
-
-def _readings(column: list[str], notation: Notation, *, numbers: bool) -> Iterator[Any]:
-    """Yield each way to read the cells as an Index of times, with NaN or NaT where one is none."""
-    if not notation.is_text(column[:50]):
-        if numbers:
-            yield from _numbers(np.array([notation.read(cell) for cell in column], float))
-        return
-    column = [_quarter(cell) for cell in column]
-    example = column[len(column) // 2] or max(column, key=len)
-    if re.match(r"\d{4}-\d\d-\d\d", example):
-        zoned = bool(re.search(r":\d\d(\.\d+)? ?(Z|[-+]\d\d:?\d\d)$", example))
-        yield pd.to_datetime(column, format="ISO8601", errors="coerce", utc=True)
-        if zoned:  # days stay even on the local clock
-            yield pd.to_datetime([cell[:19] for cell in column], format="ISO8601", errors="coerce", utc=True)
-        return
-    example, *column = (re.sub(r"[-/.,\s]+|(?<=\d{4})M(?=\d)", "/", cell) for cell in [example, *column])
-    for form in _FORMATS:
-        if not pd.isna(pd.to_datetime(example, format=form, errors="coerce")):
-            yield pd.to_datetime(column, format=form, errors="coerce")
-
-
-def _numbers(values: np.ndarray) -> Iterator[Any]:
-    """Yield the numbers themselves, and the dates that they would be as codes."""
-    yield pd.Index(values)
-    if np.isnan(values).all():
-        return
-    if np.nanmin(values) > 1e7 and np.nanmax(values) < 3e7:
-        yield pd.to_datetime([f"{value:.0f}" for value in values], format="%Y%m%d", errors="coerce")
-    for base, lengths in _PERIODS.items():
-        codes = (values * (base if np.nanmax(values) < 3000 else 1)).round(6)
-        year, period = np.divmod(codes[known := ~np.isnan(codes)], base)
-        fitting = [length for length in lengths if period.max() <= length + (length > 12)]
-        if fitting and year.min() >= 1000 and year.max() < 3000 and period.min() >= 1 and not (period % 1).any():
-            since, length = (year - year.min()).astype(int), np.full(int(np.ptp(year)) + 1, float(fitting[0]))
-            np.maximum.at(length, since, period)  # some years have a week or a day more
-            codes[known] = (length.cumsum() - length)[since] + period
-            yield pd.Index(codes)
-
-
-def _quarter(cell: str) -> str:
-    match = _QUARTER.fullmatch(cell)
-    return f"{match[1] or match[4]}-{3 * int(match[2] or match[3])}" if match else cell
-
-
-def _is_dated(name: str, column: list[str]) -> bool:
-    """Tell whether the order of these times is beyond doubt, unlike that of short years or of fiscal months."""
-    return ", " not in name and bool(re.search(r"\d{4}", column[len(column) // 2]))
-
-
-def _best(readings: list[Any], name: str, *, sort: bool) -> np.ndarray:
-    """Return the steps of the reading that skips the fewest. The rows may descend; with `sort`, be in any order."""
-    found, faults = [], []
-    for times in sorted(readings, key=lambda times: not times.is_monotonic_increasing):
-        order = np.arange(len(times))[:: 1 if times.is_monotonic_increasing else -1]
+    # A coarse column, such as the year beside the date, repeats. That is a fault only if all do.
+    found, faults = {}, []
+    for candidate in candidates:
         try:
-            if not times[order].is_monotonic_increasing:
-                require_distinct(times)  # as of several series, one below the other
-                order = times.argsort() if sort else np.arange(len(times))
-            found.append((spacing_of(times[order]), order))
+            found[candidate.name] = _steps(candidate, grid, options)
         except ValueError as error:
             faults.append(error)
     if not found:
-        raise ValueError(f"column {name!r} {faults[0]}. {_ADVICE}")
-    spacing, order = min(found, key=lambda each: each[0].skipped)
-    return spacing.steps[order.argsort()]
+        raise faults[0]
+    (name, steps), *rivals = found.items()
+    for rival, other_steps in rivals:
+        if not np.array_equal(steps, other_steps):
+            raise ValueError(f"the columns {name!r} and {rival!r} give different time steps. Say which with --time")
+    return steps, name
+
+
+def _joined(columns: list[_TimeColumn]) -> Iterator[tuple[str, list[str]]]:
+    """Yield the name and the cells of the time that several columns hold between them, if there is one."""
+    by_name = {column.name.casefold(): column.cells for column in columns}
+    for parts, form in _PARTS.items():
+        if set(parts) <= by_name.keys():
+            rows = zip(*(by_name[part] for part in parts), strict=True)
+            yield ", ".join(parts), [form.format(*(cell.lstrip("QqWw") for cell in row)) for row in rows]
+            return
+
+
+def _holds_times(column: _TimeColumn, grid: CellGrid) -> bool:
+    if grid.notation.is_text(column.cells[:100]):
+        return look_like_times(column.cells) or bool(TIME_NAME.fullmatch(column.name))
+    if not TIME_NAME.fullmatch(column.name):
+        return False
+    numbers = _numbers(column, grid).dropna()
+    return bool(_PLAIN_NAME.fullmatch(column.name)) or _is_monotonic(numbers)
+
+
+def _is_cycle(column: _TimeColumn, grid: CellGrid) -> bool:
+    if column.is_text:
+        return not any(times.dtype.kind == "M" for times in read_times(column.cells[:100]) or [pd.DatetimeIndex([])])
+    return column.name.casefold() in CYCLES and not _is_monotonic(_numbers(column, grid).dropna())
+
+
+def _counted_steps(columns: list[_TimeColumn], grid: CellGrid) -> tuple[np.ndarray, str] | None:
+    """Return the steps of a column that is named as a count. Another that counts, but not each row, is refused."""
+    for column in columns:
+        if column.is_text:
+            continue
+        numbers = _numbers(column, grid)
+        if not numbers.is_monotonic_increasing:
+            continue
+        spacing = counted(numbers.unique()) if numbers.nunique() > 2 else None
+        if spacing and numbers.is_unique and _COUNTER.fullmatch(column.name):
+            return spacing.steps, column.name
+        if spacing and (spacing.skipped if numbers.is_unique else column.name == grid.name(0)):
+            fault = f"skip {spacing.skipped:,} step(s)" if numbers.is_unique else "repeat"
+            raise ValueError(
+                f"column {column.name!r} could hold times that {fault}. "
+                f"Pass --time {column.name!r} if it does, or {_EVEN}"
+            )
+    return None
+
+
+def _steps(column: _TimeColumn, grid: CellGrid, options: TimeOptions) -> np.ndarray:
+    """Return the step of each row, or raise a ValueError that names the fault and the option."""
+    readings = read_times(column.cells, options.time_format) if column.is_text else [_numbers(column, grid)]
+    known = readings[0].notna() if readings else np.zeros(len(column.cells), bool)
+    if (lacking := column.has_data & ~known).any():
+        row = lacking.argmax()
+        raise ValueError(
+            f"line {column.lines[row]}, column {column.name!r}: {column.cells[row][:60]!r} is not a time. Correct it, "
+            f"give the format as in --time-format '%d.%m.%Y', or pass {_EVEN}"
+        )
+    if not column.is_text and _is_cycle(column, grid):
+        readings = [unwound(readings[0], CYCLES[column.name.casefold()])]
+    # Short years, fiscal months and plain numbers could be in the wrong order once sorted.
+    is_dated = ", " not in column.name and re.search(r"\d{4}", column.cells[known.argmax()])
+    may_sort = options.time is not None or bool(is_dated)
+
+    found, faults = [], []
+    for times in readings:
+        try:
+            found.append(_spaced(_zoned(times[known], options.timezone), may_sort=may_sort))
+        except ValueError as error:
+            faults.append(error)
+    if not found:
+        raise ValueError(f"column {column.name!r} {faults[0]}. {_advice(faults[0])}, or pass {_EVEN}")
+    if any(not np.array_equal(found[0], other) for other in found):
+        raise ValueError(
+            f"column {column.name!r} could have the day or the month first, as in {column.cells[known.argmax()]!r}. "
+            "Say which, as in --time-format '%d/%m/%Y'"
+        )
+    steps = np.full(len(known), -1)
+    steps[known] = found[0]
+    return steps
+
+
+def _spaced(times: Any, *, may_sort: bool) -> np.ndarray:
+    """Return the steps of times that ascend or descend or, if they `may_sort`, are in any order."""
+    order = np.arange(len(times))
+    if times.is_monotonic_decreasing or may_sort:
+        order = times.argsort()
+    return spacing_of(times[order]).steps[order.argsort()]
+
+
+def _zoned(times: Any, zone: str | None) -> Any:
+    if zone is None or not isinstance(times, pd.DatetimeIndex) or times.tz is not None:
+        return times
+    ascending = slice(
+        None, None, 1 if times[0] <= times[-1] else -1
+    )  # the order tells a repeated hour's two runs apart
+    try:
+        return times[ascending].tz_localize(zone, ambiguous="infer")[ascending]
+    except Exception as error:  # before pandas 3, the errors are those of pytz
+        raise ValueError(f"does not fit --timezone {zone}: {str(error).split('.')[0]}") from error
+
+
+def _advice(fault: ValueError) -> str:
+    if isinstance(fault, ClockChangeError):
+        return "Name the zone, as in --timezone Europe/Paris or --timezone UTC"
+    if isinstance(fault, RepeatedTimeError):
+        return "If it holds several series, choose one with --where COLUMN VALUE"
+    return "A series needs even steps. Correct it"
+
+
+def _numbers(column: _TimeColumn, grid: CellGrid) -> Any:
+    return pd.Index(np.array([grid.notation.read(cell) for cell in column.cells], float))
+
+
+def _is_monotonic(numbers: Any) -> bool:
+    return bool(numbers.is_monotonic_increasing or numbers.is_monotonic_decreasing)

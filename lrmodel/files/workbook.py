@@ -1,50 +1,55 @@
 """Rows of cells from and to Excel workbooks."""
 
-import datetime
 import warnings
 import zipfile
 from collections.abc import Iterable
 from contextlib import closing
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Any
+from xml.etree.ElementTree import iterparse
 
 import openpyxl
+import pandas as pd
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
 
-from lrmodel.files.cells import NUMBER, Row
+from lrmodel.files.cells import Row, TypedCell
 from lrmodel.files.limits import MAX_CELLS, check_size
 from lrmodel.files.streams import check_archive, open_bytes, parsing
 
 
-class _Typed(str):
-    """The text of a cell, together with the number or date that it is written back as."""
+@dataclass
+class _SheetOutline:
+    """What pandas does not tell about a sheet, and what must be known before it reads one."""
 
-    value: Any
+    height: int = 0
+    width: int = 0
+    has_numbers: bool = False
+    unsaved_formula: str | None = None
+    merged: list[str] = field(default_factory=list)
 
-    def __new__(cls, text: str, value: Any) -> Self:
-        cell = super().__new__(cls, text)
-        cell.value = value
-        return cell
 
-
-def read_rows(path: Path, sheet: str | None, decimal: str) -> list[list[str]]:
-    """Return the cells of the named sheet, or of the only one with numbers, as rows of equal length."""
-    sheets = _load(path, sheet, formulas=False)
-    sheets = {name: rows for name, rows in sheets.items() if _has_numbers(rows)} or sheets
-    if len(sheets) > 1:
-        raise ValueError(f"has the sheets {', '.join(map(repr, sheets))}; choose one with --sheet")
-    if not sheets:
-        return []
-    [(name, rows)] = sheets.items()
-    # A program that writes formulas without computing them leaves cells that would pass for gaps.
-    for line, (row, formulas) in enumerate(zip(rows, _load(path, name, formulas=True)[name], strict=True), 1):
-        if any(value is None and formula is not None for value, formula in zip(row, formulas, strict=True)):
-            raise ValueError(f"line {line} has a formula with no saved value; save it from a spreadsheet program")
-    while rows and all(value is None for value in rows[-1]):
-        rows.pop()
-    width = max((k + 1 for row in rows for k, value in enumerate(row) if value is not None), default=0)
-    check_size(len(rows) * width, MAX_CELLS, "cells")
-    return [[_text(value, decimal) for value in row[:width]] + [""] * (width - len(row)) for row in rows]
+def read_values(path: Path, sheet: str | None) -> list[list[Any]]:
+    """Return the cells of the named sheet, or of the only one with numbers, with "" for empty cells and errors."""
+    with parsing("an Excel workbook"), open_bytes(path) as stream, warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # about styles and extensions, which are not used
+        check_archive(zipfile.ZipFile(stream))
+        with pd.ExcelFile(stream, engine="openpyxl") as file:
+            name, outline = _choose_sheet(file.book, sheet)
+            if outline.unsaved_formula:  # it would pass for a gap
+                raise ValueError(
+                    f"cell {outline.unsaved_formula} has a formula with no saved value; "
+                    "save the workbook from a spreadsheet program"
+                )
+            frame = pd.read_excel(file, name, header=None, dtype=object, na_filter=False)
+    cells = frame.where(frame.notna(), "").to_numpy(copy=True)
+    for merged in outline.merged:
+        left, top, right, bottom = range_boundaries(merged)
+        block = cells[top - 1 : bottom, left - 1 : right]
+        if block.size:  # text merged across columns is a title or a name, and stays one cell
+            block[:, : 1 if isinstance(block[0, 0], str) else None] = block[0, 0]
+    return cells.tolist()
 
 
 def write_rows(stream: IO[bytes], rows: Iterable[Row]) -> None:
@@ -54,8 +59,10 @@ def write_rows(stream: IO[bytes], rows: Iterable[Row]) -> None:
     def cell(content: str | complex) -> Any:
         if content == "" or content != content:
             return None
-        if isinstance(content, _Typed | float):
-            return getattr(content, "value", content)
+        if isinstance(content, float):
+            return content
+        if isinstance(content, TypedCell) and getattr(content.value, "tzinfo", None) is None:  # Excel has no zones
+            return content.value
         made = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", str(content)))
         made.data_type = "s"
         return made
@@ -66,35 +73,44 @@ def write_rows(stream: IO[bytes], rows: Iterable[Row]) -> None:
     book.save(stream)
 
 
-def _load(path: Path, name: str | None, *, formulas: bool) -> dict[str, list[list[Any]]]:
-    with parsing("an Excel workbook"), open_bytes(path) as stream, warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # about styles and extensions, which are not used
-        check_archive(zipfile.ZipFile(stream))
-        with closing(openpyxl.load_workbook(stream, read_only=True, data_only=not formulas)) as book:
-            if name is not None and name not in book.sheetnames:
-                raise ValueError(f"--sheet {name!r} is not among {', '.join(map(repr, book.sheetnames))}")
-            visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            sheets = {sheet.title: _values(sheet) for sheet in (visible if name is None else [book[name]])}
-    return {title: rows for title, rows in sheets.items() if any(rows)}
+def _choose_sheet(book: Any, name: str | None) -> tuple[str, _SheetOutline]:
+    if name is not None:
+        if name not in book.sheetnames:
+            raise ValueError(f"--sheet {name!r} is not among {', '.join(map(repr, book.sheetnames))}")
+        return name, _outline(book[name])
+    outlines = {sheet.title: _outline(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"}
+    with_numbers = [title for title, outline in outlines.items() if outline.has_numbers]
+    names = with_numbers or [title for title, outline in outlines.items() if outline.height] or list(outlines)[:1]
+    if len(names) > 1:
+        raise ValueError(f"it has the sheets {', '.join(map(repr, names))}; choose one with --sheet")
+    return names[0], outlines[names[0]]
 
 
-def _values(sheet: Any) -> list[list[Any]]:
-    sheet.reset_dimensions()  # the declared size is often wrong
-    rows, count = [], 0
-    for row in sheet.iter_rows():
-        # A formula whose result is the empty text has the type "str" and no value.
-        rows.append(["" if cell.data_type == "str" and cell.value is None else cell.value for cell in row])
-        count += len(row) or 1
-        check_size(count, MAX_CELLS, "cells")
-    return rows
+def _outline(sheet: Any) -> _SheetOutline:
+    """Scan a sheet's XML. openpyxl would need the whole workbook in memory for this, and load it twice."""
+    outline, rows = _SheetOutline(), 0
+    with sheet._get_source() as xml:
+        for _, element in iterparse(xml):
+            if element.tag.endswith("}mergeCell"):
+                outline.merged.append(element.attrib["ref"])
+            elif element.tag.endswith("}row"):
+                rows += 1
+                _scan_row(element, rows, outline)
+                element.clear()
+    return outline
 
 
-def _has_numbers(rows: list[list[Any]]) -> bool:
-    return any(NUMBER.fullmatch(str(value)) for row in rows for value in row)
-
-
-def _text(value: Any, decimal: str) -> str:
-    if value is None or isinstance(value, str):
-        return value or ""
-    text = str(value).replace(".", decimal)
-    return _Typed(text.removesuffix(" 00:00:00") if isinstance(value, datetime.datetime) else text, value)
+def _scan_row(row: Any, count: int, outline: _SheetOutline) -> None:
+    namespace = row.tag.removesuffix("row")
+    last = None
+    for position, cell in enumerate(row, 1):
+        kind = cell.get("t", "n")
+        if cell.findtext(namespace + "v") or kind == "inlineStr":
+            last = position, cell.get("r")
+            outline.has_numbers |= kind == "n"
+        elif cell.find(namespace + "f") is not None and kind != "str":  # "str" with no value is the empty text
+            outline.unsaved_formula = outline.unsaved_formula or cell.get("r", f"{position} of row {count}")
+    if last:  # a cell may state its address, or simply follow the one before
+        outline.height, width = coordinate_to_tuple(last[1]) if last[1] else (count, last[0])
+        outline.width = max(outline.width, width)
+        check_size(outline.height * outline.width, MAX_CELLS, "cells")

@@ -37,7 +37,7 @@ def test_a_signal_during_a_write_leaves_the_earlier_file(tmp_path, number):
 
 
 @pytest.mark.parametrize(
-    "output", ["-o a.csv", "-o a.xlsx", "-o a.npy", "-o a.npz", "-o a.mat", "-o a.mtx", "--proof a"]
+    "output", ["-o a.csv", "-o a.xlsx", "-o a.parquet", "-o a.npy", "-o a.npz", "-o a.mat", "-o a.mtx", "--proof a"]
 )
 def test_a_full_disk_leaves_the_earlier_file(complete, output):
     np.save("data.npy", np.where(np.eye(9), np.nan, np.arange(9) + 1 / 3))

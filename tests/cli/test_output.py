@@ -29,6 +29,9 @@ def rounded(name):
         ("6,3\n3,?\n", "1.5"),
         ('Title\n\nname,a,note,b\n007,6.00,"x, y",3e0\n\n008,+3,"two\nlines",?\n', "1.5"),
         ("\ufeffOrt;a;b\r\nKöln;6,0;3\r\nBonn;3;?\r\n", "1,5"),
+        ("# two by two\n6 3\n3 ?\n", "1.5"),
+        ("n,a,b\nx,6%,3%\ny,3%,?\n", "1.5%"),
+        ("n,a,b\nx,$6,$3\ny,$3,?\n", "$1.5"),
         ("a\tb\n-6\t3\n-3\t?\n", "1.5"),
     ],
 )
@@ -36,6 +39,11 @@ def test_only_the_gaps_change(complete, text, filled):
     complete(f"data.csv {EXACT} -o out.csv", text)
     assert rounded("out.csv") == text.replace("?", filled)
     assert Path("data.csv").read_bytes() == text.encode()
+
+
+def test_a_line_of_spaces_does_not_become_a_row(complete):
+    complete(f"data.csv {EXACT} -o out.csv", "n,a,b\nx,6,3\n   \ny,3,\n")
+    assert rounded("out.csv") == "n,a,b\nx,6,3\n\ny,3,1.5\n"
 
 
 def test_rows_and_columns_with_no_data_stay_empty(complete):

@@ -78,6 +78,20 @@ def test_matrix_market_keeps_zeros_repeats_and_fractions(read):
     assert (matrix.rows.tolist(), matrix.values.tolist()) == ([0, 1, 1], [0, 3.5, 4])
 
 
+@pytest.mark.parametrize(
+    ("text", "value"), [("0.15-100", 0.15e-100), ("+1.5", 1.5), ("1.5D+02", 150), ("2.+101", 2e101)]
+)
+def test_matrix_market_as_fortran_writes_it(read, text, value):
+    assert read(f"{BANNER}% 1-D + 2-D\n2 2 2\n1 1 {text}\n2 1 -2e-3\n", "m.mtx").values.tolist() == [value, -0.002]
+
+
+OCTAVE = "# Created by Octave 9.1.0\n# name: B\n# type: matrix\n# rows: 2\n# columns: 2\n 4 2\n 2 NaN\n\n\n"
+
+
+def test_octave_text_reads_as_a_table(read, dense):
+    assert_array_equal(dense(read(OCTAVE, "octave.txt")), B)
+
+
 HUGE = {"descr": "<f8", "fortran_order": False, "shape": (10**6, 10**6)}
 BAD = {
     "objects.npy": (saved(np.save, np.array([[{}]])), "Python objects"),
@@ -95,6 +109,12 @@ BAD = {
     "cut.mtx": (BANNER + "5 5 2\n1 1 1\n", "Truncated"),
     "outside.mtx": (BANNER + "2 2 1\n3 1 1\n", "Line 3.*out of bounds"),
     "comma.mtx": (BANNER + "2 2 1\n1 1 3,5\n", "line 3: '1 1 3,5'"),
+    "extra.mtx": (BANNER + "2 2 2\n1 1 1 5\n2 1 2 7\n", "line 3: '1 1 1 5' is not 2 indices and 1 number"),
+    "points.mtx": (BANNER + "2 2 2\n1 1 1\n2 1 1.234.5\n", "line 4"),
+    "pattern.mtx": (BANNER.replace("real", "pattern") + "2 2 1\n1 1 4\n", "'pattern' in line 1"),
+    "octave.mat": (OCTAVE, r"Octave.*-v7.*\.txt"),
+    "code.npy": (saved(np.save, np.array([[1, 2], [3, -999], [2, 4]])), "--missing -999"),
+    "text.parquet": ("1,2", "cannot be read as a Parquet file"),
     "old.xls": ("", "save the data as"),
 }
 

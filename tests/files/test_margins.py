@@ -41,20 +41,30 @@ def test_two_levels_of_columns_from_pandas(tmp_path, dense, suffix, below, names
     [
         (",Sales,,Cost,\nsite,2019,2020,2019,2020", ["Sales 2019", "Sales 2020", "Cost 2019", "Cost 2020"]),
         ("site,a,a,b,b\n,2019,2020,2019,2021", ["a 2019", "a 2020", "b 2019", "b 2021"]),
-        ("site,a,b,c,d\n,2019,2019,2020,2018", ["a 2019", "b 2019", "c 2020", "d 2018"]),
     ],
 )
 def test_a_second_row_of_years_is_part_of_the_names(read, dense, head, names):
     matrix = read(f"{head}\n{BODY}")
     assert_array_equal(dense(matrix), TABLE)
-    assert matrix.column_labels == names and "Line(s) 2 name the columns" in matrix.notes[0]
+    assert matrix.column_labels == names and "Lines 1 to 2 name the columns" in matrix.notes[0]
 
 
-def test_a_second_row_that_could_be_either_asks(read):
-    text = f"site,a,a,b,b\ndose,1,2,1,2\n{BODY}"
-    with pytest.raises(ValueError, match=r"line 2 could be a second row of column names.*--skip-rows 1 --header"):
+@pytest.mark.parametrize(
+    "head",
+    [
+        "site,a,a,b,b\ndose,1,2,1,2",
+        f"{HEAD}\nyear,1999,2005,2012,2001",
+        "site,a,a,b,b\nbig,1850,1999,2020,2100",
+        f"{HEAD}\n,kg,kg,m,s",
+    ],
+)
+def test_a_second_row_that_could_be_either_asks(read, dense, head):
+    text = f"{head}\n{BODY}"
+    with pytest.raises(ValueError, match=r"line 2 could be more column names.*--header-rows 2.*--ignore-line 2"):
         read(text)
-    assert read(text, header=True).shape == (13, 4) and read(text, header=True, skip_rows=1).shape == (12, 4)
+    assert_array_equal(dense(read(text, header_rows=2)), TABLE)
+    assert_array_equal(dense(read(text, ignore_line=(2,))), TABLE)
+    assert read(text, header_rows=1, missing=("kg", "m", "s")).shape == (12 if "kg" in head else 13, 4)
 
 
 @pytest.mark.parametrize("head", [HEAD, "name,2019,2020,2021,2022", ",x,,y,\nname,2019,2020,2019,2020"])
@@ -71,13 +81,11 @@ def test_a_second_table_with_other_years_is_refused(read):
 @pytest.mark.parametrize(
     "text",
     [
-        f"{HEAD}\nbig,1850,1999,2020,2100\n{BODY}",
-        "site,a,a,b,b\nann,1850,1999,2020,2100\nbob,1500,,2600,1900\ncy,900,2400,,1750\n",
+        "site,a,a,b,b\nann,1999,1850,2020,2100\nbob,1500,,2600,1900\ncy,900,2400,,1650\n",
         "name,built,sold\nann,1990,2005\nbob,1971,\ncy,,2011\n",
-        "gene,a,a,b,b\ng1,1,2,1,2\ng2,4,,0,3\ng3,2,2,5,\n",
-        CLEAN + line("All", [3, 90, 7, 55]),
+        "gene,a,a,b,b\ng1,1,2,1,3\ng2,4,,0,3\ng3,2,2,5,\n",
         CLEAN + line("Max", TABLE.max()),
-        CLEAN + line("Total", WHOLE.iloc[0]) + line("Shell", WHOLE.iloc[1]),
+        f"{HEAD}\nAlien,2,1,,3\nAliens,1,,2,\nAll About Eve,3,4,,5\nBrazil,1,5,2,\nDune,4,,1,2\n",
         "grade,a,b\nPoor,1,2\nAverage,2,4\nGood,3,6\nBest,,\n",
     ],
 )
@@ -87,12 +95,9 @@ def test_data_that_only_look_like_names_or_summaries_stay(read, text):
 
 SUMMED = {
     "source": CLEAN + line("Total", TABLE.sum()) + "\nSource: Office,,,,\n",
-    "suppressed cells": CLEAN + line("Total", 3 * TABLE.sum()) + "Source: Office,,,,\n",
     "average": CLEAN + line("Total", TABLE.sum()) + line("Average", TABLE.mean()),
-    "average first": CLEAN + line("Average", TABLE.mean()) + line("Total:", TABLE.sum()) + line("Max", TABLE.max()),
-    "average and source": CLEAN + line("Average", WHOLE.mean()) + "Source: Office,,,,\n",
+    "average first": CLEAN + line("Average", TABLE.mean()) + line("Total:", TABLE.sum()),
     "all": CLEAN + line("All", TABLE.sum()),
-    "all, with what the gaps hide": CLEAN + line("All", WHOLE.sum()),
     "all, as means": CLEAN + line("All", TABLE.mean()),
     "on top": f"{HEAD}\n{line('All regions', TABLE.sum())}{BODY}",
     "subtotals": CLEAN.replace("n6", line("North Total", TABLE[:6].sum()) + "n6")
@@ -105,7 +110,30 @@ SUMMED = {
 def test_summaries_are_not_data(read, dense, text):
     matrix = read(text)
     assert_array_equal(dense(matrix), TABLE)
-    assert matrix.row_labels == list(TABLE.index) and "sum up" in matrix.notes[0]
+    assert matrix.row_labels == list(TABLE.index) and "not read as data" in matrix.notes[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN + line("Total", WHOLE.iloc[0]),
+        CLEAN + line("All", WHOLE.sum()),
+        CLEAN + line("Average", 1.1 * TABLE.mean()),
+        CLEAN.replace("n6", line("Total", WHOLE.iloc[0]) + "n6"),
+        f"{HEAD}\n{line('All regions', 3 * TABLE.sum())}{BODY}",
+    ],
+    ids=["a company", "with what the gaps hide", "a weighted mean", "among the others", "on top"],
+)
+def test_a_summary_that_does_not_add_up_asks(read, dense, text):
+    with pytest.raises(ValueError, match=r"line \d+ is labelled .* --totals skip .* --totals keep"):
+        read(text)
+    assert_array_equal(dense(read(text, totals="skip")), TABLE)
+    assert read(text, totals="keep").shape == (13, 4)
+
+
+def test_max_is_a_summary_only_below_another(read):
+    assert read(CLEAN + line("Total", TABLE.sum()) + line("Max", TABLE.max()), totals="skip").shape == (12, 4)
+    assert read(f"{HEAD}\nAnn,1,2,3,1\nBob,2,,1,1\nMax,5,1,2,1\nTotal,8,3,6,3\n").shape == (3, 4)
 
 
 @pytest.mark.parametrize("name", ["All", "Grand Total"])
@@ -115,7 +143,7 @@ def test_the_margins_of_a_pivot_table(read, dense, function, name):
     records = pd.DataFrame({"site": rng.choice(list("stuvwxyz"), 70), "kind": rng.choice(list("abcde"), 70)})
     records["x"] = rng.standard_normal(70)
     clean, margins = (records.pivot_table("x", "site", "kind", function, margins=m, margins_name=name) for m in (0, 1))
-    assert_allclose(dense(read(margins.to_csv())), clean)
+    assert_allclose(dense(read(margins.to_csv(), totals=None if function == "sum" else "skip")), clean)
 
 
 def test_a_filled_copy_is_read_without_the_summary(read, tmp_path):
@@ -141,17 +169,9 @@ def test_columns_without_names_are_not_quoted(read):
     assert "the columns 'user', 'item' and 'rating'." in read("user,item,rating\na,x,1\n").notes[-1]
 
 
-def test_a_row_named_year_under_distinct_names_could_be_data(read):
-    with pytest.raises(ValueError, match="second row of column names or data"):
-        read(f"{HEAD}\nyear,1999,2005,2012,2001\n{BODY}")
-
-
-@pytest.mark.parametrize(
-    ("rows", "height"),
-    [
-        ("Alien,2,1,,3\nAliens,1,,2,\nAll About Eve,3,4,,5\nBrazil,1,5,2,\nDune,4,,1,2\n", 5),
-        ("Ann,1,2,3,1\nBob,2,,1,1\nMax,5,1,2,1\nTotal,8,3,6,3\n", 3),
-    ],
-)
-def test_names_that_sound_like_summaries_stay_data(read, rows, height):
-    assert read(f"{HEAD}\n{rows}").shape == (height, 4)
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_filled_table_of_triplets_is_matched_by_its_ids(read, tmp_path, suffix):
+    data = read("user,item,rating\n7,1,4\n7,2,2\n9,1,2\n")
+    answer = pd.DataFrame([[1.0, 2], [2, 4]], index=[9, 7], columns=["2", "1"])
+    getattr(answer, f"to_{suffix}")(path := tmp_path / f"filled.{suffix}")
+    assert_array_equal(read_filled(path, data, ReadOptions()), [[4, 2], [2, 1]])

@@ -11,6 +11,7 @@ from hypothesis.extra.numpy import arrays
 from numpy import nan
 from numpy.testing import assert_array_equal
 
+from lrmodel.files.options import ReadOptions
 from lrmodel.files.read import read_matrix
 
 CLEAN = "site,a,b,c\nNorth,1.5,,3\nSouth,-2,4.25,\nWest,,1000,6\n"
@@ -38,6 +39,11 @@ SAVED_AS = {
     "blank rows": CLEAN.replace("South", "\n,,,\n  \nSouth") + ",,,\n\n",
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "units": CLEAN.replace("North", ",-,-,-\nNorth"),
+    "source": CLEAN + "\nSource: the survey\n* provisional,,,\n",
+    "thousands": CLEAN.replace("1000", '"1,000.0"'),
+    "apostrophes": CLEAN.replace("1000", "1'000"),
+    "percent": "site,a,b,c\nNorth,1.5%,,3 %\nSouth,-2%,4.25%,\nWest,,1000%,6 %\n",
+    "currencies": "site;a;b;c\nNorth;$1,5;;3 €\nSouth;-$2;£4,25;\nWest;;£1.000,00;6\n",
     "total": CLEAN + "Total,-0.5,1004.25,9\n",
 }
 
@@ -71,6 +77,7 @@ def test_compressed_files(read, dense):
         ("1,5;2,5\n3,5;\n", [[1.5, 2.5], [3.5, nan]]),
         ("1,5 2\n3,5 NA\n", [[1.5, 2], [3.5, nan]]),
         ("7\n", [[7]]),
+        ("# by hand\n# a b c\n4 2 1\n2 nan 3\n", [[4, 2, 1], [2, nan, 3]]),
         ("4,2,\n2,,\n", [[4, 2], [2, nan]]),
         ("ann,1.5,0.2,3.1\nbob,2.5,,1\n", [[1.5, 0.2, 3.1], [2.5, nan, 1]]),
         ("Title,\n,\n4,2\n2,\n", [[4, 2], [2, nan]]),
@@ -106,19 +113,18 @@ def test_numbers_that_name_rows_or_columns_are_not_data(read, dense, text):
         ("410,455\n1,2\n3,\n5,6\n", "--header", {"header": True}, [[1, 2], [3, nan], [5, 6]]),
         ("a;b\n1,234;2\n3;\n", "line 2: '1,234'.*--decimal", {"decimal": ","}, [[1.234, 2], [3, nan]]),
         ("a;b\n1.234;2\n3;\n", "line 2: '1.234'.*--decimal", {"decimal": ","}, [[1234, 2], [3, nan]]),
-        (
-            'a,b\n"1,234.5",2\n3,\n',
-            "line 2, column 'a'.*--decimal",
-            {"decimal": "."},
-            [[1234.5, 2], [3, nan]],
-        ),
+        ('a,b\n"1,234",2.5\n3,\n', "line 2, column 'a'.*--decimal", {"decimal": "."}, [[1234, 2.5], [3, nan]]),
+        ("a\tb\n1.200\t900\n980\t\n", "line 2: '1.200'.*--decimal", {"decimal": ","}, [[1200, 900], [980, nan]]),
+        ("a,b\n1.200,900\n980,\n", "line 2.*'1.200'.*--decimal", {"decimal": "."}, [[1.2, 900], [980, nan]]),
+        ("a,b\n12%,2\n0.3,\n", "line 3.*another unit", {"labels": ("a",)}, [[2], [nan]]),
+        ("a,b\n1,2\nfaulty\n3,\n", "line 3 has 1.*--ignore-line 3", {"ignore_line": (3,)}, [[1, 2], [3, nan]]),
         (
             "a,b\n1,x\n2,x\n3,4\n",
             "line 2, column 'b': 'x'",
             {"missing": ("X",)},
             [[1, nan], [2, nan], [3, 4]],
         ),
-        ("a,b\n$1,2\n$3,\n", "line 2, column 'a'.*--labels", {"labels": ("A",)}, [[2], [nan]]),
+        ("a,b\n<1,2\n<3,\n", "line 2, column 'a'.*--labels", {"labels": ("A",)}, [[2], [nan]]),
         (
             "Run,7,of,9,done\na,b\n1,2\n3,\n",
             "line 1 has 5 cells.*--skip-rows",
@@ -172,7 +178,6 @@ def test_uneven_ids_from_pandas_are_not_ratings(read, dense, corner):
     [
         (",101,205,307\n7,1,2,3\n12,2,,5\n30,3,4,\n41,4,1,2", (4, 3)),
         (",0\n0,1.5\n1,\n2,7\n", (3, 1)),
-        ("gene,0,1,2,4,8,24\n" + "".join(f"g{k},1.5,0.3,,2.2,9.1,{k}.5\n" for k in range(5)), (5, 6)),
         ("user,318,50,2571,296\n" + "".join(f"u{k},1,,5,{k}\n" for k in range(5)), (5, 4)),
     ],
 )
@@ -213,5 +218,82 @@ def test_options_for_another_kind_of_file_are_refused(read):
 def test_what_pandas_writes_is_read_exactly(tmp_path_factory, dense, values, style, gap):
     values[0, :2] = 0.5, nan
     path = tmp_path_factory.mktemp("table") / "data.csv"
-    pd.DataFrame(values).add_prefix("x").to_csv(path, sep=style[0], decimal=style[1], na_rep=gap)
-    assert_array_equal(dense(read_matrix(path)), values)
+    frame = pd.DataFrame(values).add_prefix("x")
+    frame.to_csv(path, sep=style[0], decimal=style[1], na_rep=gap)
+    options = ReadOptions(missing=("none",), numbers=tuple(frame), header=True)  # any float may look like a code
+    assert_array_equal(dense(read_matrix(path, options)), values)
+
+
+MEASURED = [[10.5, 20.1], [11.5, nan], [9.0, 18.2], [14.2, 28.0], [nan, 24.4]]
+
+
+def beside(name, column, place=0):
+    frame = pd.DataFrame(MEASURED, columns=["a", "b"])
+    frame.insert(place, name, column)
+    return frame.to_csv(index=False)
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "place"),
+    [
+        ("FY", range(2019, 2024), 0),
+        ("userid", [100231, 100877, 204410, 350012, 990001], 0),
+        ("year", [2007, 2007, 2008, 2009, 2007], 2),
+        ("Year", ["2019", "", "", "2020", ""], 0),
+        ("Month", [5, 5, 6, 6, 7], 2),
+        ("film", ["Alien", "1917", "Dune", "Heat", "Up"], 0),
+    ],
+)
+def test_a_column_named_as_ids_or_dates_is_not_fitted(read, dense, name, column, place):
+    assert_array_equal(dense(read(beside(name, column, place))), MEASURED)
+
+
+def test_numbers_overrules_a_name(read):
+    assert read(beside("Month", [5, 5, 6, 6, 7], 2), numbers=("month",)).column_labels == ["a", "b", "Month"]
+
+
+@pytest.mark.parametrize(
+    ("column", "place"),
+    [
+        (range(2019, 2024), 0),
+        ([2007, 2007, 2008, 2009, 2007], 2),
+        ([350012, 100877, 204410, 100231, 990001], 0),
+        ([3, 1, 5, 2, 4], 0),
+        ([1, 1, 2, 2, 3], 0),
+        ([7157, 672, 1956, 207, 4609], 0),
+        ([400, 402.5, 405, 407.5, 410], 0),
+    ],
+)
+def test_a_column_that_only_looks_like_ids_or_years_asks(read, dense, column, place):
+    text = beside("x", column, place)
+    with pytest.raises(ValueError, match=r"column 'x' looks like.*--labels 'x'.*--numbers 'x'"):
+        read(text)
+    assert_array_equal(dense(read(text, labels=("x",))), MEASURED)
+    assert read(text, numbers=("x",)).shape == (5, 3)
+
+
+def test_a_matrix_whose_columns_all_increase_has_no_ids(read):
+    assert read("2,4,3\n4,8,6\n6,,9\n8,16,12\n10,20,15\n").shape == (5, 3)
+
+
+@pytest.mark.parametrize("column", [["1", "refused", "dk", "0", "n.a"], ["ND", "BDL", "1.5", "ND", "ND"]])
+@pytest.mark.parametrize("place", [1, 2])
+def test_words_among_numbers_ask_however_many_they_are(read, column, place):
+    text = beside("x", column, place)
+    with pytest.raises(ValueError, match=r"line \d, column 'x'.*--missing.*--labels"):
+        read(text)
+    assert read(text, missing=("refused", "dk", "n.a", "nd", "bdl")).shape == (5, 3)
+
+
+@pytest.mark.parametrize("code", ["-999", "9999", "-99.9", "99"])
+def test_a_usual_code_for_a_gap_asks(read, dense, code):
+    text = pd.DataFrame(MEASURED, columns=["a", "b"]).to_csv(na_rep=code)
+    with pytest.raises(ValueError, match=f"2 place.*--missing {code} .*--missing none"):
+        read(text)
+    assert_array_equal(dense(read(text, missing=(code,))), MEASURED)
+    assert np.count_nonzero(read(text, missing=("none",)).values == float(code)) == 2
+
+
+def test_nines_among_values_of_their_size_are_data(read):
+    assert 99 in read(beside("age", [34, 99, 71, 18, 56], 1)).values
+    assert 99 in read(beside("score", [98, 99, 98, 98, 97.5], 1)).values

@@ -1,8 +1,9 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lrmodel.files import columns, grid
+from lrmodel.files import grid, triplets
 from lrmodel.files.read import read_matrix
 
 RATINGS = {(str(i), f"{j:03}"): (i * j) % 5 + 0.5 for i in range(1, 13) for j in range(4) if (i + j) % 3}
@@ -44,7 +45,7 @@ def test_triplets_read_the_same_however_they_were_saved(read, text):
 def test_a_file_that_could_be_either_asks(read, text):
     with pytest.raises(ValueError, match="--layout table or --layout triplets"):
         read(text)
-    assert read(text, layout="table").layout == "table"
+    assert read(text, layout="table", numbers=("1",)).layout == "table"
     assert read(text, layout="triplets").layout == "triplets"
 
 
@@ -81,30 +82,28 @@ def test_the_column_of_values_is_not_guessed(read, header, template, chosen, lay
     assert entries(read(header + lines(template), columns=chosen)) == RATINGS
 
 
-@pytest.fixture
-def bulk(monkeypatch):
-    monkeypatch.setattr(columns, "_BULK_BYTES", 0)
-
-
 @pytest.mark.parametrize("name", SAVED_AS)
-def test_a_large_file_reads_the_same(read, bulk, monkeypatch, name):
-    if name in ("bare", "header", "spaces", "colons and a time", "usual names in another order", "padded ids"):
-        monkeypatch.delattr(columns, "_by_line")
+def test_a_file_of_many_chunks_reads_the_same(read, monkeypatch, name):
+    monkeypatch.setattr(triplets, "_CHUNK", 1)
+    if name != "title and blank rows":  # all others are regular, and so left to pandas
+        monkeypatch.delattr(triplets, "_body_chunks")
     assert entries(read("\ufeff" + SAVED_AS[name])) == RATINGS
 
 
 @pytest.mark.parametrize("ids", [("1234567a", "1234567b"), ("x" * 20, "x" * 21), ("é", "李"), (' "a"', '"b,c"')])
 @pytest.mark.parametrize("first", ["1", "0123456789"])
-def test_late_ids_of_a_large_file_stay_whole(read, bulk, monkeypatch, ids, first):
+def test_late_ids_of_a_large_file_stay_whole(read, monkeypatch, ids, first):
     monkeypatch.setattr(grid, "_SAMPLE_CELLS", 0)
     text = "user,item,rating\n" + f"{first},1,5\n" * 60 + "".join(f"{name},1,4\n" for name in ids)
     assert set(read(text).row_labels) == {first, *(name.strip(' "') for name in ids)}
 
 
-@pytest.mark.parametrize("line", ["2,2", "2,2,3,4", "2,2,inf", "2,2,1_0", "2,2,0x1", ",2,3"])
-def test_a_faulty_line_of_a_large_file_is_named(read, bulk, line):
-    with pytest.raises(ValueError, match="line 3"):
-        read(f"user,item,rating\n1,1,5\n{line}\n3,1,4\n")
+@pytest.mark.parametrize("line", ["2,2", "2,2,3,4", "2,2,3,4,5", "2,2,inf", "2,2,1_0", "2,2,0x1", ",2,3", '2,"2,3'])
+@pytest.mark.parametrize("above", [7, 8, 9])
+def test_a_faulty_line_is_named_wherever_it_is_in_its_chunk(read, monkeypatch, line, above):
+    monkeypatch.setattr(triplets, "_CHUNK", 1)
+    with pytest.raises(ValueError, match=f"line {above + 2}"):
+        read("user,item,rating\n" + "1,1,5\n" * above + f"{line}\n3,1,4\n")
 
 
 def test_a_late_gap_also_asks(read):
@@ -131,6 +130,7 @@ def test_ids_are_text(read):
         (",2,3", "line 3 has no id in column 'user'"),
         ("2,?,3", "line 3 has no id"),
         ("2,2,good", "line 3.*'good'"),
+        ("2,2,-999", "--missing -999"),
     ],
 )
 def test_a_faulty_line_is_named(read, line, message):
@@ -145,3 +145,9 @@ def test_the_order_of_lines_does_not_matter(tmp_path_factory, shuffled):
     matrix = read_matrix(path)
     assert entries(matrix) == RATINGS
     assert matrix.row_labels == [str(i) for i in range(1, 13)]
+
+
+def test_values_are_rounded_correctly(read):
+    values = np.random.default_rng(0).standard_normal(500) * 10.0 ** np.arange(-250, 250)
+    text = "user,item,rating\n" + "".join(f"{k},1,{value!r}\n" for k, value in enumerate(values.tolist()))
+    assert read(text).values.tolist() == values.tolist()

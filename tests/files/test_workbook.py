@@ -17,12 +17,14 @@ ROWS = [
 VALUES = [[1.234, nan], [2, 3], [4, nan]]
 
 
-def workbook(**sheets):
+def workbook(merged=(), **sheets):
     book = openpyxl.Workbook()  # its first sheet stays empty
     for name, rows in sheets.items():
         sheet = book.create_sheet(name)
         for row in rows:
             sheet.append(row)
+        for cells in merged:
+            sheet.merge_cells(cells)
     stream = io.BytesIO()
     book.save(stream)
     return stream.getvalue()
@@ -47,5 +49,17 @@ def test_text_with_decimal_commas_beside_numbers(read, dense):
 
 
 def test_a_formula_with_no_value_is_not_a_gap(read):
-    with pytest.raises(ValueError, match="line 2 has a formula"):
+    with pytest.raises(ValueError, match="cell B2 has a formula"):
         read(workbook(data=[[1, 2], [3, "=A1+B1"]]), "book.xlsx")
+
+
+def test_merged_cells_are_not_gaps(read, dense):
+    rows = [["Sales"], ["year", "q", "a", "b"], [2019, "Q1", 1.5, 2], [None, "Q2", None, None], [2020, "Q1", 3]]
+    matrix = read(workbook(["A1:D1", "A3:A4", "C3:C4"], data=rows), "book.xlsx", layout="table")
+    assert_array_equal(dense(matrix), [[1.5, 2], [1.5, nan], [3, nan]])
+    assert matrix.table.column(0) == ["2019", "2019", "2020"]
+
+
+def test_a_far_cell_is_refused_before_the_sheet_is_read(read):
+    with pytest.raises(ValueError, match="more than the limit"):
+        read(workbook(data=[[1, 2], *[[]] * 9999, {"XFD": 1}]), "book.xlsx")

@@ -52,7 +52,10 @@ def test_an_open_gap_is_status_one(run, rng):
     ("arguments", "message"),
     [
         ("--rank 1", "Say which with --series"),
-        ("--rank 1 --series day", "no single column of numbers 'day'"),
+        ("--rank 1 --series day", "column 'day': 'Mo' is not a finite number"),
+        ("--rank 1 --series y --timezone Paris", "not the name of a time zone"),
+        ("--rank 1 --series y --where day Xmas", "no row has 'Xmas' in 'day'"),
+        ("--rank 1 --series y --time day --time-format %d%d", "is not a format of times"),
         ("--rank 3 --series y", "would fit exactly"),
         ("--rank 1 --series y -o out.npz", "must end in"),
         ("--rank 1 --series y --dt 0", "dt must be positive"),

@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import lrmodel as lr
 from lrmodel.cli.denoise import denoise
-from lrmodel.files.options import ReadOptions
+from lrmodel.files.options import ReadOptions, TimeOptions
 from lrmodel.files.read import read_matrix
-from lrmodel.files.series import steps_of
+from lrmodel.files.series import select_series
 
 N = 60
 K = np.arange(N)
@@ -69,6 +69,11 @@ def test_a_system_with_skipped_steps(rng):
     [
         (dates("D")[::-1], "goes back from 2020-02-29 to 2020-02-28"),
         (dates("D").delete(9).insert(3, pd.Timestamp("2020-01-04")), "2020-01-04 more than once"),
+        (dates("D")[K // 2], "2020-01-01 more than once"),
+        (pd.MultiIndex.from_product([dates("D")[:30], ["A", "B"]]), "2020-01-01 more than once"),
+        ((dates("D") + pd.to_timedelta(1 * (K > 9), "D")).strftime("%d%b%Y"), "pandas.to_datetime"),
+        (pd.Index((K + (K > 9)) % 12 + 1, name="month"), "skips a month"),
+        (pd.Index(500 - K - (K > 9)), "descends, and skips 1"),
         (pd.Index(np.cumsum(1.5 + np.sin(K**2))), "not evenly spaced"),
         (dates("D").delete(-1).append(pd.DatetimeIndex(["2202-02-28"])), "as from 2020-02-28 to 2202-02-28"),
     ],
@@ -118,13 +123,27 @@ COLUMNS = {
     "milliseconds at 60 Hz": {"time (ms)": (K * 1000 / 60).round()},
     "jitter": {"timestamp": 1.7e9 + K + 0.05 * np.sin(K**2)},
     "index": {"": K},
+    "a zone's name": {"date": dates("h").strftime("%Y-%m-%d %H:%M:%S UTC")},
+    "ISO weeks": {"week": dates("W", "2020-06-01").strftime("%G-W%V")},
+    "compact": {"stamp": dates("h").strftime("%Y%m%dT%H%M%S")},
+    "numbered": {"label": [f"Week {k + 1}" for k in K]},
+    "month and day": {"Month": dates("D", "2021-02-01").month, "Day": dates("D", "2021-02-01").day},
+    "day of the year": {"year": dates("D", "2020-12-01").year, "doy": dates("D", "2020-12-01").day_of_year},
+    "a constant date": {"exported": "2024-05-01", "t": K},
+    "SAS": {"date": DAYS.strftime("%d%b%Y")},
+    "in words": {"when": DAYS.strftime("%A, %B %d, %Y")},
+    "cycle of months": {"month": MONTHS.month},
+    "names of months": {"when": MONTHS.strftime("%b")},
+    "weekdays": {"day": DAYS.strftime("%a")},
+    "hours of several days": {"time": dates("h").strftime("%H:%M")},
+    "the year beside the date": {"year": MONTHS.year, "date": MONTHS},
 }
 
 
-def steps(path, columns, rows=K, time=None):
+def steps(path, columns, rows=K, **timing):
     pd.DataFrame({**columns, "y": WAVE}).iloc[rows].to_csv(path / "data.csv", index=False)
-    matrix = read_matrix(path / "data.csv", ReadOptions(layout="table"))
-    return steps_of(matrix, [matrix.shape[1] - 1], time)[0]
+    options = ReadOptions(layout="table", series=("y",))
+    return select_series(read_matrix(path / "data.csv", options), options, TimeOptions(**timing)).steps
 
 
 @pytest.mark.parametrize("columns", COLUMNS.values(), ids=COLUMNS)
@@ -137,16 +156,11 @@ def test_a_column_of_times_gives_each_row_its_step(tmp_path, columns):
     "columns",
     [
         {"t": (K / 8).round(1)},
-        {"t": (K / 12).round(1)},
-        {"year": MONTHS.year},
-        {"month": MONTHS.month},
-        {"time": dates("h").strftime("%H:%M")},
-        {"day": DAYS.strftime("%a")},
         {"other": K**2},
         {"date": dates("SMS")},
     ],
 )
-def test_coarse_or_cyclic_times_leave_the_rows_as_they_are(tmp_path, columns):
+def test_rounded_times_and_other_numbers_leave_the_rows_as_they_are(tmp_path, columns):
     assert_array_equal(steps(tmp_path, columns), K)
 
 
@@ -154,6 +168,12 @@ def test_coarse_or_cyclic_times_leave_the_rows_as_they_are(tmp_path, columns):
     ("columns", "message"),
     [
         ({"t": K**1.5}, "column 't' is not evenly spaced"),
+        ({"year": MONTHS.year}, "2020.* more than once"),
+        ({"t": K % 30}, "more than once"),
+        ({"when": DAYS.strftime("%Y年%m月%d日")}, "line 2, column 'when'.*--time-format"),
+        ({"Tag": K // 2}, "'Tag' could hold times that repeat"),
+        ({"site": "A", "Jahr": 1950 + K + (K > 9)}, "'Jahr' could hold times that skip"),
+        ({"depth": K + (K > 9)}, "'depth' could hold times that skip 1 step"),
         ({"date": DAYS[K % 30]}, "2020-01-01 more than once"),
         ({"date": DAYS[np.where(K == 9, 8, K)]}, "2020-01-09 more than once"),
         ({"date": np.where(K == 9, "soon", DAYS.astype(str))}, "line 11, column 'date': 'soon' is not a time"),
@@ -165,8 +185,42 @@ def test_a_fault_in_the_times_is_named(tmp_path, columns, message):
     assert_array_equal(steps(tmp_path, columns, time="none"), K)
 
 
+def test_a_format_can_be_stated(tmp_path):
+    form = "%Y年%m月%d日"
+    assert_array_equal(steps(tmp_path, {"when": DAYS.strftime(form)}, KEPT, time_format=form), KEPT)
+
+
+def test_day_or_month_first_asks_if_the_steps_differ(tmp_path):
+    column = {"date": np.resize(["05/01/2020", "06/01/2020", "08/01/2020", "09/01/2020"], N)}
+    assert_array_equal(steps(tmp_path, column, K[:4]), [0, 1, 3, 4])
+    column = {"date": np.resize(["01/02/2020", "02/01/2020"], N)}
+    with pytest.raises(ValueError, match=r"day or the month first.*--time-format"):
+        steps(tmp_path, column, K[:2])
+    assert_array_equal(steps(tmp_path, column, K[:2], time_format="%d/%m/%Y"), [1, 0])
+
+
+@pytest.mark.parametrize(("start", "change"), [("2024-03-30", "put forward"), ("2024-10-26", "put back")])
+def test_a_change_of_clock_asks_for_the_zone(tmp_path, start, change):
+    local = dates("h", start, tz="Europe/Berlin").tz_localize(None)
+    with pytest.raises(ValueError, match=f"{change}.*--timezone"):
+        steps(tmp_path, {"date": local})
+    assert_array_equal(steps(tmp_path, {"date": local}, KEPT, timezone="Europe/Berlin"), KEPT)
+    with pytest.raises(ValueError, match=f"{change}.*tz_localize"):
+        lr.identify(pd.Series(WAVE, local), lag=2)
+
+
+def test_two_sites_in_one_column_are_not_one_series(tmp_path):
+    source, target = tmp_path / "in.csv", tmp_path / "out.csv"
+    both = np.column_stack([np.where(K == 9, np.nan, WAVE), K % 7]).ravel()
+    pd.DataFrame({"date": DAYS.repeat(2), "site": ["A", "B"] * N, "y": both}).to_csv(source, index=False)
+    arguments = [str(source), "--rank", "2", "-o", str(target)]
+    assert "2020-01-01 more than once. If it holds several series" in CliRunner().invoke(denoise, arguments).output
+    assert CliRunner().invoke(denoise, [*arguments, "--where", "site", "A"]).exit_code == 0
+    assert_allclose(pd.read_csv(target)["y"], np.column_stack([WAVE, K % 7]).ravel(), atol=1e-6)
+
+
 def test_any_column_can_be_named_as_the_time(tmp_path):
-    assert_array_equal(steps(tmp_path, {"depth": 5 * K}, KEPT, "depth"), KEPT)
+    assert_array_equal(steps(tmp_path, {"depth": 5 * K}, KEPT, time="depth"), KEPT)
 
 
 @pytest.mark.parametrize("rows", [KEPT, KEPT[::-1]])
@@ -195,10 +249,25 @@ def test_denoise_fills_blank_lines(tmp_path):
         pd.Index([100 * hour + minute for hour in range(9, 12) for minute in range(60)], name="time"),
         pd.Index(np.linspace(4000, 400, 60)),
         pd.Index(list(range(1, 13)) * 5, name="month"),
+        dates("D").strftime("%d.%m.%Y"),
+        pd.MultiIndex.from_product([range(2019, 2024), range(1, 13)], names=["year", "month"]),
+        pd.MultiIndex.from_arrays([dates("MS").year, dates("MS")], names=["year", "date"]),
         pd.Index(np.cumsum(1 + 0.03 * np.random.default_rng(0).normal(size=500))),
         pd.DatetimeIndex(np.arange("1700", "2020", dtype="M8[Y]").astype("M8[ns]")),
     ],
-    ids=["days", "hours", "quarters", "minutes", "descending", "cycle", "drift", "centuries"],
+    ids=[
+        "days",
+        "hours",
+        "quarters",
+        "minutes",
+        "descending",
+        "cycle",
+        "text",
+        "two levels",
+        "year and date",
+        "drift",
+        "centuries",
+    ],
 )
 def test_regular_indexes_get_no_false_gaps(index):
     result = lr.identify(pd.Series(np.cos(0.3 * np.arange(len(index))), index), lag=2).solve()

@@ -12,7 +12,7 @@ from lrmodel.forms.structured.posing import read_weights
 from lrmodel.linalg.arrays import Array
 from lrmodel.models.structured import StructuredModel, read_parameters
 from lrmodel.models.structured.identified import Records, describe_series, describe_system
-from lrmodel.models.structured.indexes import Record, require_same_rows
+from lrmodel.models.structured.indexes import TimedRecord, require_same_rows
 
 _DEPENDENT = 1e-13  # the inputs' least singular value, relative to the largest, that is put down to rounding
 
@@ -51,7 +51,7 @@ def identify(
     if not several and np.ndim(weights) == w.ndim:
         require_same_rows(outputs, "outputs", weights, "weights")
     given = zip(_listed(outputs), _listed(inputs) if us else [None] * len(ys), lengths, strict=True)
-    timed = [Record.of(*record) for record in given]
+    timed = [TimedRecord.of(*record) for record in given]
     if any(record.steps[-1] >= len(record.steps) for record in timed):
         ys = [read_parameters(record.outputs, "outputs") for record in timed]
         us = [read_parameters(record.inputs, "inputs") for record in timed if us]

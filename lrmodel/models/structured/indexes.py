@@ -12,8 +12,11 @@ from lrmodel.linalg.arrays import Array
 if TYPE_CHECKING:
     from lrmodel.models.structured.spacing import Spacing
 
-TIME_NAME = re.compile(r"(t|time|timestamp|date|datetime|year|quarter|month|week|day|hour|seconds)([ _(\[/].*)?", re.I)
-CYCLES = re.compile(r"(quarter|month|week|day|hour)([ _(\[/].*)?", re.I)
+TIME_NAME = re.compile(
+    r"(t|time|timestamp|date|datetime|year|yr|fy|quarter|month|week|day|hour|seconds)([ _(\[/].*)?", re.IGNORECASE
+)
+CYCLES = {"quarter": 4, "month": 12, "hour": 24}  # names of numbers that come round again, after this many
+_EVEN = "pass .to_numpy() to take its rows as evenly spaced"
 
 
 def index_of(data: Any) -> Any:
@@ -35,28 +38,81 @@ def skipping(data: Any, name: str) -> "Spacing | None":
     """The spacing of the rows if their labels are times that skip steps. Times without a clear step are refused."""
     if (index := index_of(data)) is None:
         return None
-    from lrmodel.models.structured.spacing import counted, spacing_of  # needs pandas
+    from lrmodel.models.structured.spacing import ClockChangeError  # needs pandas
 
-    kind = "M" if str(index.dtype).startswith("period") else index.dtype.kind
-    if index.inferred_type == "date":
-        index, kind = index.astype("datetime64[s]"), "M"
-    if kind in "iuf" and (
-        index.is_monotonic_decreasing or (CYCLES.fullmatch(str(index.name)) and index.has_duplicates)
-    ):
-        return None  # such as wave numbers, or the months of several years
-    if kind in "iu" and not TIME_NAME.fullmatch(str(index.name)):
-        spacing = counted(index)
-    elif kind in "iufmM":
-        try:
-            spacing = spacing_of(index)
-        except ValueError as error:
-            raise ValueError(
-                f"the index of {name} {error}. A series needs increasing times at even steps: sort or resample it, "
-                "or pass .to_numpy() to take its rows as evenly spaced"
-            ) from None
-    else:
-        return None
+    try:
+        spacing = _spacing(index)
+    except ClockChangeError as error:
+        raise ValueError(f"the index of {name} {error}. Give it a zone with tz_localize, or {_EVEN}") from None
+    except ValueError as error:
+        raise ValueError(
+            f"the index of {name} {error}. A series needs increasing times at even steps: sort or resample it, "
+            f"or {_EVEN}"
+        ) from None
     return spacing if spacing and spacing.skipped else None
+
+
+def _spacing(index: Any) -> "Spacing | None":
+    """The spacing of labels that are times, or None. Only plain times may skip steps, as the gaps need labels."""
+    from lrmodel.models.structured.dates import look_like_times, read_times, unwound
+    from lrmodel.models.structured.spacing import counted, spacing_of
+
+    if index.nlevels > 1:
+        _require_even_levels(index)
+        return None
+    if str(index.dtype) == "category":
+        index = index.astype(index.categories.dtype)
+    if index.inferred_type == "date":
+        index = index.astype("datetime64[s]")
+    if index.dtype.kind in "mM" or str(index.dtype).startswith("period"):
+        return spacing_of(index)
+
+    if index.dtype.kind not in "iuf":
+        cells = [str(label).strip() for label in index]
+        if look_like_times(cells):
+            readings = [times for times in read_times(cells) if not times.hasnans]
+            if not any(map(_is_even, readings)):
+                raise ValueError("holds text that is not dates at even steps; convert it with pandas.to_datetime")
+        return None
+
+    period = CYCLES.get(str(index.name).casefold())
+    if period and index.has_duplicates:
+        if spacing_of(unwound(index, period)).skipped:
+            raise ValueError(f"skips a {index.name}, which repeats and so cannot label a gap")
+        return None
+    if TIME_NAME.fullmatch(str(index.name)):
+        return spacing_of(index)
+    if index.is_monotonic_decreasing:  # such as wave numbers
+        if (backwards := counted(index[::-1])) and backwards.skipped:
+            raise ValueError(f"descends, and skips {backwards.skipped:,} step(s)")
+        return None
+    return spacing_of(index) if index.dtype.kind == "f" else counted(index)
+
+
+def _require_even_levels(index: Any) -> None:
+    """Refuse a MultiIndex with times among its levels, unless one of those gives each row the next step."""
+    faults = []
+    for level in map(index.get_level_values, range(index.nlevels)):
+        try:
+            spacing = _spacing(level)
+        except ValueError as error:
+            faults.append(error)
+            continue
+        if spacing and spacing.skipped:
+            raise ValueError(f"skips {spacing.skipped:,} step(s) in its level {level.name!r}; drop the other levels")
+        if spacing or str(level.name).casefold() in CYCLES:
+            return
+    if faults:
+        raise faults[0]
+
+
+def _is_even(times: Any) -> bool:
+    from lrmodel.models.structured.spacing import spacing_of
+
+    try:
+        return not spacing_of(times).skipped
+    except ValueError:
+        return False
 
 
 def require_even(data: Any, name: str) -> None:
@@ -65,12 +121,12 @@ def require_even(data: Any, name: str) -> None:
         after = index_of(data)[np.argmax(np.diff(spacing.steps) > 1)]
         raise ValueError(
             f"the index of {name} skips {spacing.skipped:,} time step(s), the first after {after}. Give it a row "
-            "for each step, as reindex or asfreq does, or pass .to_numpy() to take its rows as evenly spaced"
+            f"for each step, as reindex or asfreq does, or {_EVEN}"
         )
 
 
 @dataclass(frozen=True, eq=False)
-class Record:
+class TimedRecord:
     """The outputs and inputs of one record with a row for every time step, and the places of the rows given."""
 
     outputs: Any
@@ -78,7 +134,7 @@ class Record:
     steps: Array
 
     @classmethod
-    def of(cls, outputs: Any, inputs: Any, length: int) -> "Record":
+    def of(cls, outputs: Any, inputs: Any, length: int) -> "TimedRecord":
         """From outputs and inputs of this length; the inputs may be None."""
         own, other = skipping(outputs, "outputs"), skipping(inputs, "inputs")
         if not (spacing := own or other):

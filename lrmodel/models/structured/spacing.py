@@ -1,20 +1,29 @@
 """Which step of an even grid each of a series' times falls on."""
 
-from collections.abc import Callable, Iterator
+import zoneinfo
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lrmodel.linalg.arrays import Array
+from lrmodel.models.structured.clocks import clocks_for
 
 _JITTER = 0.15  # of a step: how far from the grid a time may be, besides its rounding
 _MOST_SKIPPED = 3  # steps for each row; beyond that the step is a guess, or a time is mistyped
 _RECURRING = 5  # skips at regular intervals that are no chance
-_SHIFT = 8  # rows between them, at most
-_DAYS = 6  # within which the dates of a monthly series move, as "the third Friday" does
-_UNITS = ("D", "min", "s", "ms", "us", "ns")
+_WORKING_DAY = 8  # rows between such skips, at most
+
+
+class RepeatedTimeError(ValueError):
+    """A time occurs twice, as when several series share a column."""
+
+
+class ClockChangeError(ValueError):
+    """Times without a zone skip or repeat an hour when some zone's clocks change."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,40 +47,28 @@ def spacing_of(times: Any) -> Spacing:
     ValueError
         If times repeat, are out of order, or have no clear step. The message goes after a name for them.
     """
-    if times.hasnans:
-        raise ValueError(f"has no time at position {times.isna().argmax()}")
-    if not times.is_monotonic_increasing:
-        k = (times[1:] < times[:-1]).argmax()
-        raise ValueError(f"goes back from {_text(times, k)} to {_text(times, k + 1)}")
+    _require_increasing(times)
     even = Spacing(np.arange(len(times)), lambda: times)
     if len(times) < 3 or (isinstance(times, pd.DatetimeIndex) and times.freq):
         return even
-    clocks = list(_clocks(times))
-    if _is_coarse(clocks[-1][0]):
+    clocks = list(clocks_for(times))
+    elapsed = clocks[-1].ticks
+    if _is_rounded_line(elapsed):
         return even
-    require_distinct(times)
-    found = [(steps, ticks, back) for ticks, back in clocks if (steps := _steps(ticks)) is not None]
-    if not found:
-        ticks = np.diff(clocks[-1][0])
-        k = abs(ticks - np.median(ticks)).argmax()
+    fits = [(steps, clock) for clock in clocks if (steps := _steps(clock.ticks)) is not None]
+    if not fits:
+        distances = np.diff(elapsed)
+        k = abs(distances - np.median(distances)).argmax()
         raise ValueError(f"is not evenly spaced, as from {_text(times, k)} to {_text(times, k + 1)}")
-    steps, ticks, back = min(found, key=lambda each: each[0][-1])
-    # Working hours, or rounding to a coarse unit, skip steps like this, and then the rows may be meant as even.
-    skips = np.flatnonzero(np.diff(steps) > 1)
-    if len(skips) >= _RECURRING and np.ptp(skips[2:] - skips[:-2]) == 0 and skips[2] - skips[0] <= 2 * _SHIFT:
-        raise ValueError(f"skips steps at regular intervals, first after {_text(times, skips[0])}")
+    steps, clock = min(fits, key=lambda fit: fit[0][-1])
+    _require_plain_skips(times, np.flatnonzero(np.diff(steps) > 1))
 
     def all_times() -> Any:
         skipped = np.setdiff1d(np.arange(steps[-1]), steps)
-        return times.append(back(np.interp(skipped, steps, ticks))).sort_values().rename(times.name)
+        added = clock.times_at(np.interp(skipped, steps, clock.ticks))
+        return times.append(added).sort_values().rename(times.name)
 
     return Spacing(steps, all_times)
-
-
-def require_distinct(times: Any) -> None:
-    """Refuse a time that repeats, with a message like those of `spacing_of`."""
-    if times.has_duplicates:
-        raise ValueError(f"has the time {_text(times, times.duplicated().argmax())} more than once")
 
 
 def counted(numbers: Any) -> Spacing | None:
@@ -83,66 +80,52 @@ def counted(numbers: Any) -> Spacing | None:
     return spacing if 2 * np.count_nonzero(np.diff(spacing.steps) == 1) >= len(numbers) - 1 else None
 
 
-def _clocks(times: Any) -> Iterator[tuple[Array, Callable[[Array], Any]]]:
-    """Each way to count the times, with its inverse. The last is plain elapsed time."""
-    first = times[0]
-    if isinstance(times, pd.PeriodIndex):
-        yield times.asi8, lambda ticks: pd.PeriodIndex.from_ordinals(_whole(ticks), freq=times.freq)
-    elif times.dtype.kind not in "mM":
-        whole = times.dtype.kind in "iu"
-        yield from _codes(times.to_numpy(float), times.dtype)
-        yield (times - first * whole).to_numpy(float), lambda t: pd.Index(_whole(t) + first if whole else t)
-    else:
-        if times.dtype.kind == "M":
-            yield from _calendars(times)
-        ticks, unit = _elapsed(times)
-        yield ticks, lambda ticks: first + pd.to_timedelta(_whole(ticks), unit)
+def _require_increasing(times: Any) -> None:
+    if times.hasnans:
+        raise ValueError(f"has no time at position {times.isna().argmax()}")
+    if times.has_duplicates:
+        repeats = times[times.duplicated()]
+        message = f"has the time {_text(repeats, 0)} more than once"
+        if _is_naive(times) and 2 * len(repeats) < len(times) - 1 and _clocks_change_at(repeats[:1]):
+            raise ClockChangeError(f"{message}, when some clocks are put back")
+        raise RepeatedTimeError(message)
+    if not times.is_monotonic_increasing:
+        k = (times[1:] < times[:-1]).argmax()
+        raise ValueError(f"goes back from {_text(times, k)} to {_text(times, k + 1)}")
 
 
-def _codes(values: Array, dtype: Any) -> Iterator[tuple[Array, Callable[[Array], Any]]]:
-    """Numbers such as 20241231, 2024.4 or 1359, in which the carry to the next month, year or hour is one step."""
-    if not (digit := _last_digit(values)):
-        return
-    digit *= 1 if (np.rint(values / digit) % 100).any() else 100  # whole hours, with their minutes
-    digits = np.rint(values / digit)
-    distances, before, after = np.diff(digits), digits[:-1], digits[1:]
-    carries = (after // 100 > before // 100) & (before % 100 < 60) & (after % 100 <= 1)
-    carries |= (distances == 7) & (before % 10 == 4) & (digits % 10 <= 4).all()
-    if np.count_nonzero(carries) > (digits[0] < 100) and not carries.all():  # plain counts begin low
-        ticks = np.append(0, np.where(carries, distances[~carries].min(), distances).cumsum())
-        yield ticks, lambda t: pd.Index(np.rint(np.interp(t, ticks, digits)) * digit).astype(dtype)
+def _require_plain_skips(times: Any, skips: Array) -> None:
+    """Refuse skips, each after the row at this position, that may not be lost samples."""
+    # Working hours, or rounding to a coarse unit, skip steps like this, and then the rows may be meant as even.
+    pairs_apart = skips[2:] - skips[:-2]
+    if len(skips) >= _RECURRING and np.ptp(pairs_apart) == 0 and pairs_apart[0] <= 2 * _WORKING_DAY:
+        raise ValueError(f"skips steps at regular intervals, first after {_text(times, skips[0])}")
+    if _is_naive(times) and len(skips):
+        before, after = times[skips], times[skips + 1]
+        is_long = after - before > pd.Timedelta(hours=1)
+        step = (times[1:] - times[:-1]).min()
+        if step <= pd.Timedelta(hours=1) and (changes := _clocks_change_at((before + step)[is_long])):
+            raise ClockChangeError(f"skips {changes[0]}, when some clocks are put forward")
 
 
-def _calendars(times: Any) -> Iterator[tuple[Array, Callable[[Array], Any]]]:
-    """Months, business days, and the local clock, which differs from elapsed time by daylight saving."""
-    local = times.tz_localize(None)
-    days, hour = local.to_numpy().astype("M8[D]"), local[0] - local[0].normalize()
-
-    def zoned(dates: Any) -> Any:
-        return pd.DatetimeIndex(dates).as_unit(times.unit).tz_localize(times.tz, True, "shift_forward")
-
-    def in_month(months: Array) -> Any:
-        starts = _whole(months).astype("M8[M]")
-        ends = (starts + 1).astype("M8[D]") - 1
-        return zoned((ends if local.is_month_end.all() else np.minimum(starts.astype("M8[D]") + day, ends)) + hour)
-
-    day = local.day[0] - 1
-    if np.ptp(local.day) <= _DAYS:
-        yield days.astype("M8[M]").astype(int), in_month
-    if np.is_busday(days).all():
-        yield np.busday_count(days[0], days), lambda ticks: zoned(np.busday_offset(days[0], _whole(ticks)) + hour)
-    if times.tz is not None:
-        ticks, unit = _elapsed(local)
-        yield ticks, lambda ticks: zoned(local[0] + pd.to_timedelta(_whole(ticks), unit))
+def _is_naive(times: Any) -> bool:
+    """Whether these are dates with times of day, and no zone."""
+    return isinstance(times, pd.DatetimeIndex) and times.tz is None and not times.is_normalized
 
 
-def _elapsed(times: Any) -> tuple[Array, str]:
-    """The time since the first, in the coarsest unit in which it is whole."""
-    if times.unit == "ns" and not (times.asi8 % 1000).any():  # nanoseconds span only 292 years
-        times = times.as_unit("us")
-    since = times - times[0]
-    unit = next(unit for unit in _UNITS if (since.floor(unit) == since).all())
-    return (since / pd.Timedelta(1, unit)).to_numpy(), unit
+def _clocks_change_at(times: Any) -> list[Any]:
+    """Those of the times that do not exist, or exist twice, in some time zone."""
+    at_night = times[(times.hour <= 3) | (times.hour == 23)].floor("us").to_pydatetime()  # when clocks are changed
+    if not len(at_night):
+        return []
+    # `fold` picks the offset before or after a change, and has no effect at any other time.
+    pairs = [(time, time.replace(fold=1)) for time in at_night]
+    return [time for time, later in pairs if any(zone.utcoffset(time) != zone.utcoffset(later) for zone in _zones())]
+
+
+@cache
+def _zones() -> list[zoneinfo.ZoneInfo]:
+    return [zoneinfo.ZoneInfo(name) for name in zoneinfo.available_timezones()]
 
 
 def _steps(ticks: Array) -> Array | None:
@@ -150,24 +133,26 @@ def _steps(ticks: Array) -> Array | None:
     distances = np.diff(ticks)
     if not np.isfinite(distances).all() or distances.min() <= 0:
         return None
-    step = distances[distances < 1.6 * distances.min()].mean()
+    step = distances[distances < 1.6 * distances.min()].mean()  # those nearer to one step than to two
     counts = np.rint(distances / step)
-    if 3 * np.count_nonzero(counts == 1) < len(counts) or counts.sum() >= (1 + _MOST_SKIPPED) * len(ticks):
+    is_common = 3 * np.count_nonzero(counts == 1) >= len(counts)
+    if not is_common or counts.sum() >= (1 + _MOST_SKIPPED) * len(ticks):
         return None
-    steps, digit = np.append(0, counts.cumsum()).astype(int), _last_digit(ticks)
+    steps = np.append(0, counts.cumsum()).astype(int)
     if abs(distances / step - 1).max() <= _JITTER:  # a clock that drifts, but skips nothing
         return steps
-    allowed = _JITTER * step + 0.6 * digit * (step > 1.5 * digit)
-    return steps if abs(_off_line(steps, ticks)).max() <= allowed else None
-
-
-def _is_coarse(ticks: Array) -> bool:
-    """Whether the ticks have too few digits to show their step: years beside monthly rows, or eighths as tenths."""
-    distances = np.diff(ticks)
-    if np.count_nonzero(distances == 0) >= max(2, 0.4 * len(distances)):
-        return True
     digit = _last_digit(ticks)
-    if not 0 < digit < 1 or np.count_nonzero(np.rint(distances / digit) != 1) < max(4, len(distances) / 10):
+    rounding = 0.6 * digit if step > 1.5 * digit else 0  # half a digit, and the error of the fitted line
+    return steps if abs(_off_line(steps, ticks)).max() <= _JITTER * step + rounding else None
+
+
+def _is_rounded_line(ticks: Array) -> bool:
+    """Whether the ticks are even steps with too few decimals to show it, as eighths written as tenths are."""
+    digit = _last_digit(ticks)
+    if not 0 < digit < 1:
+        return False
+    long_steps = np.count_nonzero(np.rint(np.diff(ticks) / digit) != 1)
+    if long_steps < max(4, len(ticks) / 10):  # so few are more likely lost samples
         return False
     return bool(np.ptp(_off_line(np.arange(len(ticks)), ticks)) <= 1.2 * digit)
 
@@ -175,19 +160,17 @@ def _is_coarse(ticks: Array) -> bool:
 def _last_digit(ticks: Array) -> float:
     """The place of the last decimal that the ticks were rounded to, or 0."""
     for place in 10.0 ** -np.arange(10):
-        if np.ptp(digits := ticks / place) > 0.5 and abs(digits - np.rint(digits)).max() < 1e-4:
+        digits = ticks / place
+        if np.ptp(digits) > 0.5 and abs(digits - np.rint(digits)).max() < 1e-4:
             return float(place)
     return 0
 
 
 def _off_line(steps: Array, ticks: Array) -> Array:
+    """The residuals of the least-squares line through the ticks."""
     x, y = steps - steps.mean(), ticks - ticks.mean()
     return y - x * (x @ y) / (x @ x)
 
 
-def _whole(ticks: Array) -> Array:
-    return np.rint(ticks).astype(np.int64)
-
-
 def _text(times: Any, k: Any) -> str:
-    return str(times[k]).removesuffix("+00:00").removesuffix(" 00:00:00")
+    return str(times[k]).removesuffix("+00:00").removesuffix(" 00:00:00").removesuffix(".0")

@@ -13,7 +13,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from lrmodel.files.cells import NUMBER, Row
+from lrmodel.files.cells import GAPS, NUMBER, Row
 from lrmodel.files.options import ReadOptions
 from lrmodel.files.streams import open_bytes, parsing
 
@@ -72,6 +72,7 @@ def read_frames(
             return (super().read(size) + self.readline()).replace(style.separator, delimiter)
 
     delimiter = _delimiter(style.separator)
+    gaps = [*GAPS, *map(str.upper, GAPS)]
     # Before 3.1, pandas rounds numbers correctly only if asked to.
     exact = {"float_precision": "round_trip"} if np.lib.NumpyVersion(pd.__version__) < "3.1.0" else {}
     with parsing("text"), open_bytes(path) as stream, OneSeparator(stream, style.encoding, newline="") as text:
@@ -83,7 +84,8 @@ def read_frames(
             decimal=decimal,
             names=range(len(types)),
             dtype=dict(enumerate(types)),
-            na_filter=False,
+            keep_default_na=False,
+            na_values={k: gaps for k, kind in enumerate(types) if kind == "float64"},
             chunksize=size,
             low_memory=False,
             **exact,

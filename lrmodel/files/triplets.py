@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from lrmodel.files import delimited
-from lrmodel.files.cells import NUMBER, TypedCell, as_id, is_blank
+from lrmodel.files.cells import GAPS, NUMBER, TypedCell, as_id
 from lrmodel.files.grid import WORKBOOKS, CellGrid
 from lrmodel.files.layout import ASK, triplet_columns
 from lrmodel.files.limits import MAX_ENTRIES, check_size
@@ -72,22 +72,34 @@ def _regular_chunks(grid: CellGrid, places: list[int]) -> Iterator[Chunk]:
     for k in places:  # bytes take a fraction of the time of strings
         longest = max((len(cell.encode()) for cell in columns[k]), default=0)
         types[k] = "S8" if longest < 7 else "S16" if longest < 15 else "object"
-    if grid.notation.certain and all(map(NUMBER.fullmatch, set(columns[places[2]]))):
+    if grid.notation.certain and all(
+        NUMBER.fullmatch(cell) or cell.lower() in GAPS for cell in set(columns[places[2]])
+    ):
         types[places[2]] = "float64"
     size = _CHUNK if "object" in types else 8 * _CHUNK  # a string takes about that many times the memory
-    last = max(places + [k for k, column in enumerate(columns) if not is_blank(column)])
     skipped = [*range(grid.start), *(line - 1 for line in grid.ignored)]
 
+    may_be_short = False
     for frame in delimited.read_frames(grid.path, grid.style, grid.notation.decimal, types, skipped, size):
         arrays = [np.asarray(frame[k], kind) for k, kind in enumerate(types)]
-        is_short = types[last] != "float64" and (arrays[last] == ("" if types[last] == "object" else b"")).any()
-        is_long = (arrays[-1] != b"").any()
-        is_cut = any(
-            np.strings.str_len(ids).max() == ids.itemsize for k in places if (ids := arrays[k]).dtype.kind == "S"
-        )
-        if is_short or is_long or is_cut:
+        is_long = not _is_empty(arrays[-1]).all()
+        lacks_id = any(_is_empty(arrays[k]).any() for k in places[:2])
+        if is_long or lacks_id or any(_may_be_cut(arrays[k]) for k in places):
             raise ValueError("a line is irregular")
+        may_be_short |= bool(_is_empty(arrays[-2]).any())
         yield [arrays[k] for k in places]
+    if may_be_short and set(map(len, islice(grid.rows(), grid.start, None))) - {0, grid.width}:
+        raise ValueError("a line is short")
+
+
+def _is_empty(cells: np.ndarray) -> np.ndarray:
+    if cells.dtype.kind == "f":
+        return np.isnan(cells)
+    return cells == (b"" if cells.dtype.kind == "S" else "")
+
+
+def _may_be_cut(cells: np.ndarray) -> bool:
+    return cells.dtype.kind == "S" and np.strings.str_len(cells).max(initial=0) == cells.itemsize
 
 
 def _body_chunks(grid: CellGrid, places: list[int]) -> Iterator[Chunk]:

@@ -106,6 +106,15 @@ def test_a_faulty_line_is_named_wherever_it_is_in_its_chunk(read, monkeypatch, l
         read("user,item,rating\n" + "1,1,5\n" * above + f"{line}\n3,1,4\n")
 
 
+@pytest.mark.parametrize("value", ["4", "4.5"])
+def test_a_gap_is_not_a_short_line(read, monkeypatch, value):
+    with pytest.raises(ValueError, match="line 3 has 2 cells"):
+        read(f"user,item,rating\nNA,1,{value}\nUS,2\nUS,1,3\n")
+    monkeypatch.delattr(triplets, "_body_chunks")
+    matrix = read(f"user,item,rating\nNA,1,{value}\nUS,2,\nUS,1,NA\n")
+    assert (entries(matrix), matrix.shape) == ({("NA", "1"): float(value)}, (2, 2))
+
+
 def test_a_late_gap_also_asks(read):
     text = "".join(f"{k // 7},{k % 7},3\n" for k in range(12_000)) + "9999,1,NA\n"
     with pytest.raises(ValueError, match=r"line 12001.*--layout"):

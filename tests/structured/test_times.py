@@ -51,7 +51,8 @@ def test_other_containers_weights_and_records_skip_too():
     whole = pd.Series(WAVE + 0.01 * np.cos(K**2), dates("D"))
     weights, gappy = 1.0 + K % 3, whole.where(np.isin(K, KEPT))
     expected = lr.identify(gappy, lag=2, weights=weights).solve().value
-    for given in gappy.dropna(), xr.DataArray(gappy.dropna()), [gappy.dropna()]:
+    in_arrow = gappy.set_axis(gappy.index.astype("timestamp[us][pyarrow]")).dropna()
+    for given in gappy.dropna(), xr.DataArray(gappy.dropna()), [gappy.dropna()], in_arrow:
         assert lr.identify(given, lag=2, weights=weights[KEPT]).solve().value == pytest.approx(expected)
 
 

@@ -47,6 +47,8 @@ def spacing_of(times: Any) -> Spacing:
     ValueError
         If times repeat, are out of order, or have no clear step. The message goes after a name for them.
     """
+    if isinstance(times.dtype, pd.ArrowDtype):  # such an Index lacks the methods for dates
+        times = pd.Index(times.tolist(), name=times.name)
     _require_increasing(times)
     even = Spacing(np.arange(len(times)), lambda: times)
     if len(times) < 3 or (isinstance(times, pd.DatetimeIndex) and times.freq):

@@ -40,8 +40,9 @@ def _admit_side(side: Any, item: Any, admitted: set[int]) -> None:
         if isinstance(node, cp.Parameter | cp.Constant):
             _admit_data(node, item)
         elif not isinstance(node, cp.Variable | internals.Atom) or kind(node) in _REASONS:
-            where = describe(item) if isinstance(node, internals.Atom) else "the problem"
-            raise ValueError(f"lrmodel does not support {kind(node)}, in {where}{_REASONS.get(kind(node), '')}")
+            raise ValueError(
+                f"lrmodel does not support {kind(node)}, in {describe(item)}{_REASONS.get(kind(node), '')}"
+            )
         # cvxpy finds these by recursion and remembers them, so asking from the leaves up keeps its stack short.
         node.is_nonneg()
         node.is_nonpos()

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from lrmodel.language import internals, jacobians
 from lrmodel.language.describing import describe
 from lrmodel.language.internals import kind
-from lrmodel.language.jacobians import BYTES_TO_BUILD, require_memory, selection
+from lrmodel.language.jacobians import BYTES_TO_BUILD, BYTES_TO_SOLVE, require_memory, selection
 from lrmodel.language.trees import Known, apply, bottom_up, evaluate
 from lrmodel.linalg import limits, sparse_rows
 from lrmodel.linalg.arrays import Array, dense
@@ -19,7 +19,6 @@ from lrmodel.linalg.layouts import Layout
 
 __all__ = ["Affine", "Maps", "Space", "evaluate", "selection"]
 
-BYTES_TO_SOLVE = 80  # for each real nonzero of a problem's rows: the copies that scaling and a solver hold at once
 _SMALL_PRODUCT = 1_000_000  # multiplications, up to which a product of matrices is formed at once
 _PARTS: dict[str, Callable[[Any], Any]] = {
     "conj": lambda M: M.conj(),
@@ -116,12 +115,20 @@ class Maps:
         if id(expression) not in self._known:
             for node in bottom_up(expression, self._is_leaf):
                 if id(node) not in self._known and (node is expression or not node.is_constant()):
+                    self._require_memory(node, expression)
                     self._known[id(node)] = self._build(node), node
         found = self._known[id(expression)][0]
         if isinstance(found, _Chain):
             found = Affine(_multiplied(expression, found.factors), found.offset, expression.shape)
             self.define(expression, found)
         return found
+
+    def _require_memory(self, node: Any, within: Any) -> None:
+        """Refuse a product with a constant, before any of it is built, if the part that is kept could not be solved."""
+        if kind(node) == "matmul" and not node.is_constant() and node.size > 1:
+            k = int(node.args[0].is_constant())
+            nonzeros = jacobians.product_nonzeros(node, k, self.constant(node.args[1 - k]))
+            require_memory(node, nonzeros * min(within.size / node.size, 1), BYTES_TO_SOLVE)
 
     def _is_leaf(self, node: Any) -> bool:
         return id(node) in self._known or node.is_constant()

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from lrmodel.language import internals
 from lrmodel.language.internals import kind
-from lrmodel.language.trees import fold
+from lrmodel.language.trees import bottom_up, fold
 
 _INFIX = {"add": "+", "multiply": "*", "matmul": "@", "divide": "/"}
 _RELATIONS = {
@@ -27,9 +27,13 @@ _SHOWN = 6  # entries of an array that is written out
 
 def describe(expression: Any) -> str:
     """The text of an expression, objective or constraint, on one line and of a length that suits a message."""
-    if kind(expression) == "partial_optimize":  # its argument is a whole problem
-        return "partial_optimize(…)"
-    return fold(expression, lambda node, args: _shortened(" ".join(_text(node, args).split())))
+    problems = filter(_holds_problem, bottom_up(expression, _holds_problem))
+    known = {id(node): (f"{kind(node)}(…)", node) for node in problems}
+    return fold(expression, lambda node, args: _shortened(" ".join(_text(node, args).split())), known)
+
+
+def _holds_problem(node: Any) -> bool:
+    return kind(node) == "partial_optimize"
 
 
 def _shortened(text: str) -> str:
@@ -64,7 +68,7 @@ def _text(node: Any, args: list[str]) -> str:
         flat = node.args[0]
         if node.p == 2 and kind(flat) == "reshape" and flat.args[0].ndim == 2 > flat.ndim:
             return f"norm({args[0].removeprefix('reshape(').removesuffix(')')}, 'fro')"
-        name, args = "norm", [*args, f"{float(node.p):g}"]
+        name, args = "norm", [*args, f"{float(internals.settings(node)[0]):g}"]
     if name == "quad_over_lin" and args[1] == "1":
         name, args = "sum_squares", args[:1]
     if name == "spectral":

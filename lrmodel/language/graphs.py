@@ -111,7 +111,7 @@ def _graph(node: Any, inputs: list[Input]) -> Graph:
 
 
 def _confirm(atom: Any, inputs: list[Input]) -> None:
-    """Solve for the graph's value at a random point of the domain, on a small instance of the atom."""
+    """Solve for the graph's value at a random point of the domain, and outside it, on a small instance of the atom."""
     if (key := _key(atom, inputs)) in _confirmed:
         return
     small, small_inputs = probes.small_instance(atom, inputs)
@@ -119,8 +119,13 @@ def _confirm(atom: Any, inputs: list[Input]) -> None:
     point, theirs = probes.point_in_domain(small, small_inputs)
     rows, value = graph.rows, graph.value
     cost = value.on_own.sum(axis=0) * (1 if small.is_atom_convex() else -1)
-    own = probes.minimiser(cost, rows.on_own, rows.on_inputs @ point + rows.offset, graph.blocks)
-    if own is None:
+
+    def solve(inputs: Array) -> Array | None:
+        return probes.minimiser(cost, rows.on_own, rows.on_inputs @ inputs + rows.offset, graph.blocks)
+
+    if any(solve(outside) is not None for outside in probes.points_outside(small, small_inputs, point)):
+        raise disagreement(atom, "a value", "none")
+    if (own := solve(point)) is None:
         raise disagreement(atom, "no value", f"{theirs[0]:.9g}")
     ours = value.on_inputs @ point + value.on_own @ own + value.offset
     if (wrong := np.flatnonzero(~(np.abs(ours - theirs) <= probes.ACCURACY * (1 + np.abs(theirs))))).size:

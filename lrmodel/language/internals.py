@@ -6,6 +6,7 @@ A new release of cvxpy that moves any of these needs a change here and nowhere e
 import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any, Literal
 
 import cvxpy as cp
@@ -106,13 +107,22 @@ def domain(atom: Any) -> list[Any]:
     if name == "power":
         p = exponents(atom)[1]
         # A tower of second-order cones is symmetric in x only for a power of two, and a power cone for any even p.
-        even = p > 0 and (np.log2(p) % 1 == 0 and p > 1 if type(atom).__name__ == "PowerApprox" else p % 2 == 0)
-        return [] if even else [atom.args[0] >= 0]
+        even = p > 0 and p % 2 == 0
+        symmetric = even and (type(atom).__name__ == "Power" or int(p).bit_count() == 1)
+        return [] if symmetric else [atom.args[0] >= 0]
     if name == "huber" and len(atom.args) == 2:
         return [atom.args[1] >= 0]
     if name == "matrix_frac" and not atom.args[1].is_hermitian():
         return [*atom._domain(), atom.args[1] == atom.args[1].H]
     return atom._domain()
+
+
+def ignores_domain(atom: Any) -> bool:
+    """Whether the cones of a power or a geometric mean admit negative numbers, although its domain does not."""
+    if kind(atom) == "geo_mean":  # a weight was rounded to 0, or there is only one
+        return len(atom.w) == 1 or not all(atom.w)
+    p = atom.p_used
+    return isinstance(p, Fraction) and p > 1 and p.denominator > 1 and p.numerator.bit_count() == 1
 
 
 def settings(node: Any) -> list[Any]:

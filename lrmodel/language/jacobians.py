@@ -17,6 +17,7 @@ from lrmodel.linalg import limits
 from lrmodel.linalg.arrays import Array, dense, frozen
 
 BYTES_TO_BUILD = 32  # for each nonzero of a sparse matrix, with the arrays from which it is made
+BYTES_TO_SOLVE = 150  # for each real nonzero of a problem's rows: the least that was measured over whole solves
 _BYTES_IN_CVXPY = 100  # the same for a derivative that cvxpy builds
 _MOST_REMEMBERED = 4_000_000  # labels that are kept for the next index into an array of that size
 
@@ -70,8 +71,9 @@ def entrywise_factors(atom: Any, k: int, values: list[Any]) -> Array | float | N
         return None
     constant = dense(values[1 - k])
     if name == "divide":
-        with np.errstate(divide="ignore"):
-            constant = np.float64(1) / constant
+        if not constant.all():
+            raise ValueError(f"{describe(atom)} divides by zero")
+        constant = np.float64(1) / constant
     return (constant if constant.shape == atom.shape else np.broadcast_to(constant, atom.shape)).ravel()
 
 
@@ -90,6 +92,13 @@ def jacobian(atom: Any, k: int, values: list[Any]) -> Any:
     if kind(atom) == "matmul" and all(1 <= other.ndim <= 2 for other in atom.args):
         return _of_product(atom, k, values[1 - k])
     return _through_cvxpy(atom, k, values)
+
+
+def product_nonzeros(atom: Any, k: int, constant: Any) -> float:
+    """The nonzeros of a matrix product's derivative by argument k."""
+    inner = atom.args[0].shape[-1]
+    nonzeros = constant.nnz if sp.issparse(constant) else np.count_nonzero(constant)
+    return atom.size * inner * (nonzeros / atom.args[1 - k].size)
 
 
 def _of_product(atom: Any, k: int, constant: Any) -> Any:

@@ -1,6 +1,7 @@
 """The test of an atom's cones: a small instance, a random point in its domain, and a solve for its value there."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -86,10 +87,25 @@ def point_in_domain(atom: Any, inputs: list[Input]) -> tuple[Array, Array]:
         spread /= 4
 
 
+def points_outside(atom: Any, inputs: list[Input], point: Array) -> Iterator[Array]:
+    """That point, with each input in turn made negative if the atom's domain forbids that."""
+    demands, first = internals.domain(atom), 0
+    for each, arg in zip(inputs, atom.args, strict=False):
+        last = first + each.layout.size
+        if "Inequality" in _demanded_of(arg, demands) and not each.is_nonneg:
+            yield np.concatenate([point[:first], -1 - point[first:last], point[last:]])
+        first = last
+
+
+def _demanded_of(arg: Any, demands: list[Any]) -> set[str]:
+    """The kinds of the constraints that hold this argument."""
+    (variable,) = arg.variables()
+    return {kind(c) for c in demands if any(other is variable for other in c.variables())}
+
+
 def _draw(rng: np.random.Generator, each: Input, arg: Any, demands: list[Any], spread: float) -> Array:
     """A value with entries near ±1, as general as the constraints on this argument allow."""
-    (variable,) = arg.variables()
-    own = {kind(c) for c in demands if any(other is variable for other in c.variables())}
+    own = _demanded_of(arg, demands)
     value = 1 + spread * rng.uniform(-1, 1, each.shape)
     if not (each.is_nonneg or "Inequality" in own):  # every such domain holds the positive numbers
         turns = rng.random(each.shape)

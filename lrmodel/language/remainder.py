@@ -1,5 +1,6 @@
 """The parts of a problem that have no block of their own, as rows in cones, put together from their atoms' graphs."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -8,14 +9,14 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
-from cvxpy.constraints import Inequality, NonNeg
+from cvxpy.constraints import PSD, Inequality, NonNeg
 
 from lrmodel.forms.program import cones
 from lrmodel.forms.program.blocks import Block, Norm
 from lrmodel.language.affine import Affine, Maps, Space
 from lrmodel.language.graphs import Graph, Rows, graph_of, operands
 from lrmodel.language.internals import kind
-from lrmodel.language.jacobians import selection
+from lrmodel.language.jacobians import BYTES_TO_SOLVE, selection
 from lrmodel.language.perspectives import perspective
 from lrmodel.language.reading import Reading
 from lrmodel.language.samples import Sample
@@ -23,7 +24,7 @@ from lrmodel.language.sums import SPECTRAL, square_root
 from lrmodel.language.trees import Known, bottom_up, curved_atoms, substitute
 from lrmodel.linalg import limits, sparse_rows
 from lrmodel.linalg.arrays import Array
-from lrmodel.linalg.layouts import Layout, Singular
+from lrmodel.linalg.layouts import Eigen, Layout, Singular
 
 _STEPS_PER_GRAPH = 10
 
@@ -145,6 +146,8 @@ def _graph(space: Space, part: Any) -> Graph:
     if isinstance(part, perspective):
         return _perspective_graph(part)
     are_complex = [_is_complex(space, side) for side in _sides(part)]
+    if isinstance(part, PSD):
+        return _semidefinite_graph(part.shape, are_complex[0])
     if isinstance(part, SPECTRAL) and part.args[0].ndim == 2:
         return _norm_graph(Norm(Singular(part.args[0].shape, are_complex[0]), isinstance(part, cp.normNuc)))
     return graph_of(part, are_complex)
@@ -168,7 +171,11 @@ def _substituted(rows: list[Rows], inputs: list[Affine], firsts: list[int], size
     matrix = sparse_rows.stacked([each.on_own for each in rows], size, firsts)
     offset = np.concatenate([each.offset for each in rows])
     if on_inputs.nnz:
-        matrix = matrix + sparse_rows.product(on_inputs, sparse_rows.stacked([each.matrix for each in inputs], size))
+        joined = sparse_rows.stacked([each.matrix for each in inputs], size)
+        nonzeros = sparse_rows.multiplications(on_inputs, joined)  # a graph may repeat an input in many rows
+        if not limits.fits(nonzeros * BYTES_TO_SOLVE):
+            raise limits.too_large(f"the cones of the atoms, with {nonzeros:,} nonzeros,", nonzeros * BYTES_TO_SOLVE)
+        matrix = matrix + sparse_rows.product(on_inputs, joined)
         offset += on_inputs @ np.concatenate([each.offset for each in inputs])
     return Affine(matrix, offset, shape)
 
@@ -182,6 +189,19 @@ def _sign_graph(shape: tuple[int, ...], sign: float) -> Graph:
 
 def _negated(shape: tuple[int, ...], y: Array) -> Array:
     return -y.reshape(shape)
+
+
+def _semidefinite_graph(shape: tuple[int, ...], is_complex: bool) -> Graph:
+    """Each matrix of a stack is semidefinite."""
+    layout, count = Eigen(shape[-2:], is_complex), math.prod(shape[:-2])
+    packing = sp.kron(sp.eye_array(count), layout.unpacking.T, format="csr")
+    rows = Rows(packing, sp.csr_array((packing.shape[0], 0)), np.zeros(packing.shape[0]))
+    blocks: list[tuple[Block, int]] = [(cones.Semidefinite(layout), layout.size)] * count
+    return Graph(rows, None, blocks, [], partial(_unpacked, layout, shape))
+
+
+def _unpacked(layout: Eigen, shape: tuple[int, ...], y: Array) -> Array:
+    return np.reshape([layout.unpack(-own) for own in y.reshape(-1, layout.size)], shape)
 
 
 def _norm_graph(norm: Norm) -> Graph:

@@ -41,6 +41,8 @@ class Rewriter:
     def _replacement(self, node: Any) -> Any:
         if not node.args:
             return _frozen(node) if isinstance(node, cp.Parameter) else None
+        if isinstance(node, internals.Atom) and 0 in node.shape:
+            return cp.Constant(np.zeros(node.shape))
         if (rule := _RULES.get(kind(node))) is not None:
             return rule(node, self.added)
         if isinstance(node, internals.AffAtom) and _vanishes(node):
@@ -93,7 +95,8 @@ def _power(atom: Any, _: list[Any]) -> Any:
         return cp.Constant(np.ones(atom.shape))
     if typed == 1:
         return x
-    return None if typed == used else cp.power(x, typed, approx=False)
+    exact = typed == used and not internals.ignores_domain(atom)
+    return None if exact else cp.power(x, typed, approx=False)
 
 
 def _quad_form(atom: Any, _: list[Any]) -> Any:
@@ -108,7 +111,9 @@ def _quad_form(atom: Any, _: list[Any]) -> Any:
     return internals.copied(atom, [x, wrap(P)])
 
 
-def _geo_mean(atom: Any, _: list[Any]) -> Any:
+def _geo_mean(atom: Any, added: list[Any]) -> Any:
+    if internals.ignores_domain(atom):
+        added += [constraint for constraint in internals.domain(atom) if not atom.is_constant()]
     return internals.only_factor(atom)
 
 
@@ -150,10 +155,17 @@ def _suppfunc(atom: Any, added: list[Any]) -> Any:
         graph_of(inside, [arg.is_complex() for arg in inside.args])  # refuses cones that differ from their atom
     try:
         bound, dual_constraints = internals.support_by_duality(atom.args[0], variable, constraints)
-    except cp.SolverError as error:
+    except (cp.SolverError, NotImplementedError) as error:
         raise ValueError(f"cvxpy cannot reduce the set of {describe(atom)} to cones") from error
-    added += dual_constraints
-    return bound
+    own = {variable.id for variable in atom.variables()}
+
+    def named(node: Any) -> Any:
+        is_new = isinstance(node, cp.Variable) and node.id not in own
+        return cp.Variable(node.shape, name="that suppfunc adds") if is_new else None
+
+    done: Known = {}
+    added += [substitute(constraint, named, done) for constraint in dual_constraints]
+    return substitute(bound, named, done)
 
 
 def _nonpositive(constraint: Any, _: list[Any]) -> Any:

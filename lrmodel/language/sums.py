@@ -9,11 +9,11 @@ import scipy.sparse as sp
 
 from lrmodel.forms.program.blocks import Norm
 from lrmodel.forms.program.spectral import Spectral
-from lrmodel.language.affine import BYTES_TO_SOLVE, Affine, Space
+from lrmodel.language.affine import Affine, Space
 from lrmodel.language.atoms import spectral
 from lrmodel.language.describing import describe
 from lrmodel.language.internals import AffAtom, exponents, kind
-from lrmodel.language.jacobians import pulled_back, require_memory
+from lrmodel.language.jacobians import BYTES_TO_SOLVE, pulled_back, require_memory
 from lrmodel.language.samples import AGREEMENT
 from lrmodel.language.trees import apply, bottom_up
 from lrmodel.linalg import limits, sparse_rows

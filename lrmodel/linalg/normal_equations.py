@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
+import scipy.sparse.csgraph
 import scipy.sparse.linalg
 
 from lrmodel.linalg import dense_blocks, limits, sparse_rows
@@ -18,8 +19,15 @@ Solve = Callable[[Array], Array]
 _RIDGE = 1e-13
 _DENSE_ORDER = 1500
 _DENSE_ROWS = 8  # unknowns for each dense row, up to which a dense factorisation is faster than a sparse one
+_LONG_ROW, _WORTH_SPLITTING = 16, 100_000  # entries of an average row, and of all rows
 _FILL = 10  # a typical ratio of the factors' nonzeros to the matrix's
 _HUB = 8  # times the usual degree. Such unknowns go last: the minimum-degree ordering takes quadratic time on them
+
+
+class _Block(NamedTuple):
+    rows: Array
+    columns: Array
+    matrix: Any
 
 
 class NormalEquations:
@@ -37,10 +45,28 @@ class NormalEquations:
         self._C = C if len(self._coupled) == A.shape[1] else C[:, self._coupled]
 
     @cached_property
-    def _matrix(self) -> Any:
-        """The coupling rows, dense if that is faster."""
-        C = self._C
-        return C.toarray() if C.shape[0] * C.shape[1] <= max(4 * C.nnz, 4000) else C
+    def _blocks(self) -> list[_Block]:
+        """The coupling rows. Long ones are split into blocks that share no unknown, as the columns of A @ X do."""
+        C, (k, n) = self._C, self._C.shape
+        whole = _Block(np.arange(k), np.arange(n), _dense_if_faster(C))
+        if isinstance(whole.matrix, np.ndarray) or C.nnz < max(_LONG_ROW * k, _WORTH_SPLITTING):
+            return [whole]
+        limits.spend(C.nnz / limits.ENTRIES_PER_STEP)
+        # Each unknown is linked to the first one of its row.
+        firsts = C.indices[C.indptr[:-1]]
+        links = scipy.sparse.coo_array(
+            (np.ones(C.nnz, bool), (np.repeat(firsts, np.diff(C.indptr)), C.indices)), (n, n)
+        )
+        count, labels = scipy.sparse.csgraph.connected_components(links, directed=False)
+        if count == 1 or count * _LONG_ROW > n:
+            return [whole]
+        blocks = []
+        for rows, columns in zip(_groups(labels[firsts]), _groups(labels), strict=True):
+            own = C[rows]
+            limits.spend(10 + own.nnz / limits.ENTRIES_PER_STEP)
+            own = scipy.sparse.csr_array((own.data, np.searchsorted(columns, own.indices), own.indptr))
+            blocks.append(_Block(rows, columns, _dense_if_faster(own)))
+        return blocks
 
     def factorise(self, w: Array) -> Solve:
         """A solver for these weights. Some may be negative, as long as the matrix is positive semidefinite."""
@@ -61,32 +87,52 @@ class NormalEquations:
         return solve
 
     def _coupled_solver(self, d: Array, w: Array, scale: Array) -> Solve:
-        """Solves (diag(d) + Cᵀ·diag(w)·C) x = r."""
-        C = self._matrix
-        if not w.all():
-            C, w = C[np.flatnonzero(w)], w[w != 0]
-        (k, n), Ct = C.shape, C.T
-        fills = (
-            scipy.sparse.issparse(C)
-            and k > 300
-            and (np.bincount(C.indices) ** 2).sum() > 10 * C.nnz
-            and C.nnz < k * n / 10
-        )
-        bare = np.count_nonzero(d <= 1e3 * _RIDGE * scale)  # unknowns that only the coupling rows hold
-        if k < n and not fills and w.min(initial=1) > 0 and not bare:  # Woodbury's identity
-            if scipy.sparse.issparse(C) and np.bincount(C.indices).max(initial=0) <= 1:  # no unknown is in two rows
-                diagonal = C.power(2) @ (1 / d) + 1 / w
-                return lambda r: (r - Ct @ (C @ (r / d) / diagonal)) / d
-            small = _factorise(_gram(Ct, 1 / d), 1 / w)
-            return lambda r: (r - Ct @ small(C @ (r / d))) / d
-        singular = bare > k and isinstance(C, np.ndarray)  # only the dense factorisation copes with that
-        if (n <= _DENSE_ORDER and not (fills and k < n)) or _DENSE_ROWS * _dense_rows(C) >= n or singular:
-            return _factorise(_gram(C, w), d)
-        # A dense row would fill the normal matrix, but not this larger one.
-        C = scipy.sparse.csr_array(C)
-        saddle = scipy.sparse.block_array([[None, C.T], [C, None]])
-        large = _sparse_solver(saddle, np.concatenate([d, -1 / w]))
-        return lambda r: large(np.concatenate([r, np.zeros(k)]))[:n]
+        if len(self._blocks) == 1:
+            return _block_solver(self._blocks[0].matrix, d, w, scale)
+        solvers = [_block_solver(C, d[columns], w[rows], scale[columns]) for rows, columns, C in self._blocks]
+
+        def solve(r: Array) -> Array:
+            x = np.empty_like(r)
+            for block, own in zip(self._blocks, solvers, strict=True):
+                x[block.columns] = own(r[block.columns])
+            return x
+
+        return solve
+
+
+def _groups(labels: Array) -> list[Array]:
+    """The places of each label, ascending."""
+    return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
+
+
+def _dense_if_faster(C: Any) -> Any:
+    return C.toarray() if C.shape[0] * C.shape[1] <= max(4 * C.nnz, 4000) else C
+
+
+def _block_solver(C: Any, d: Array, w: Array, scale: Array) -> Solve:
+    """Solves (diag(d) + Cᵀ·diag(w)·C) x = r."""
+    limits.spend(10)
+    if not w.all():
+        C, w = C[np.flatnonzero(w)], w[w != 0]
+    (k, n), Ct = C.shape, C.T
+    fills = (
+        scipy.sparse.issparse(C) and k > 300 and (np.bincount(C.indices) ** 2).sum() > 10 * C.nnz and C.nnz < k * n / 10
+    )
+    bare = np.count_nonzero(d <= 1e3 * _RIDGE * scale)  # unknowns that only the coupling rows hold
+    if k < n and not fills and w.min(initial=1) > 0 and not bare:  # Woodbury's identity
+        if scipy.sparse.issparse(C) and np.bincount(C.indices).max(initial=0) <= 1:  # no unknown is in two rows
+            diagonal = C.power(2) @ (1 / d) + 1 / w
+            return lambda r: (r - Ct @ (C @ (r / d) / diagonal)) / d
+        small = _factorise(_gram(Ct, 1 / d), 1 / w)
+        return lambda r: (r - Ct @ small(C @ (r / d))) / d
+    singular = bare > k and isinstance(C, np.ndarray)  # only the dense factorisation copes with that
+    if (n <= _DENSE_ORDER and not (fills and k < n)) or _DENSE_ROWS * _dense_rows(C) >= n or singular:
+        return _factorise(_gram(C, w), d)
+    # A dense row would fill the normal matrix, but not this larger one.
+    C = scipy.sparse.csr_array(C)
+    saddle = scipy.sparse.block_array([[None, C.T], [C, None]])
+    large = _sparse_solver(saddle, np.concatenate([d, -1 / w]))
+    return lambda r: large(np.concatenate([r, np.zeros(k)]))[:n]
 
 
 def _dense_rows(C: Any) -> int:

@@ -46,6 +46,7 @@ def stacked(matrices: Sequence[Any], width: int, shifts: Sequence[int] | None = 
     if len(matrices) == 1 and shifts is None:
         only = matrices[0]
         return sp.csr_array((only.data, only.indices, only.indptr), (only.shape[0], width))
+    spend(len(matrices) / 4)
     sizes = np.array([len(matrix.data) for matrix in matrices])
     heights = [matrix.shape[0] for matrix in matrices]
     columns = np.concatenate([matrix.indices for matrix in matrices])

@@ -6,6 +6,7 @@ from typing import Any
 
 import cvxpy as cp
 
+from lrmodel.language import internals
 from lrmodel.language.reading import is_rank_limit
 from lrmodel.models.formulas import NO_BOUND, number, program
 
@@ -24,13 +25,12 @@ _TEMPLATES = {
     "sigma_max": r"\|#\|_2",
     "norm1": r"\|#\|_1",
     "abs": "|#|",
-    "Trace": r"\operatorname{tr}(#)",
-    "diag_mat": r"\operatorname{diag}(#)",
+    "trace": r"\operatorname{tr}(#)",
+    "diag": r"\operatorname{diag}(#)",
     "spectral": r"\varphi(\sigma(#))",
-    "Promote": "#",
     "broadcast_to": "#",
 }
-_PRODUCTS = {"multiply": r"\circ", "MulExpression": r"\,", "DivExpression": "/"}
+_PRODUCTS = {"multiply": r"\circ", "matmul": r"\,", "divide": "/"}
 
 
 def typeset(problem: Any) -> tuple[list[str], list[str]]:
@@ -64,7 +64,7 @@ def _dual(writer: "_Writer", constraints: list[Any], over: str, maximises: bool,
             charges.append(rf"{minus} \frac{{1}}{{2\mu_{{{k}}}}} \sum_{{i \le {r}}} \sigma_i({L})^2")
             continue
         multipliers.append(y := rf"\nu_{{{k}}}")
-        kind = type(constraint).__name__
+        kind = internals.kind(constraint)
         if kind in ("Equality", "Inequality"):
             terms.append(rf"{plus} \langle {y}, {writer.difference(*constraint.args)} \rangle")
             cones += [rf"{y} \ge 0"] * (kind == "Inequality")
@@ -82,7 +82,7 @@ def _dual(writer: "_Writer", constraints: list[Any], over: str, maximises: bool,
 
 def _fenchel(writer: "_Writer", objective: Any, over: str, maximises: bool) -> list[str]:
     """The dual without constraints, in which each term of the objective has its own copy of the variables."""
-    terms = objective.args if type(objective).__name__ == "AddExpression" else [objective]
+    terms = objective.args if internals.kind(objective) == "add" else [objective]
     terms = terms if len(terms) <= _MOST_CONSTRAINTS else [objective]
     multipliers = [rf"\nu_{{{k}}}" for k in range(1, len(terms) + 1)]
     inner, point = "sup" if maximises else "inf", f"({over})" if "," in over else over
@@ -95,9 +95,7 @@ def _fenchel(writer: "_Writer", objective: Any, over: str, maximises: bool) -> l
 
 
 def _word(thing: Any) -> str:
-    return " ".join(
-        re.findall("[A-Za-z0-9]+", type(thing).__name__.removesuffix("Approx").removesuffix("Atom"))
-    ).replace(" ", r"\,")
+    return r"\,".join(re.findall("[A-Za-z0-9]+", internals.kind(thing)))
 
 
 def _size(e: Any) -> str:
@@ -128,7 +126,7 @@ class _Writer:
         return self.text(parts[0]) if len(parts) == 1 else f"({', '.join(map(self.text, parts))})"
 
     def constraint(self, constraint: Any) -> str:
-        kind = type(constraint).__name__
+        kind = internals.kind(constraint)
         if relation := {"Equality": " = ", "Inequality": r" \le "}.get(kind):
             return relation.join(map(self.text, constraint.args))
         return self.vector(constraint.args) + (r" \succeq 0" if kind == "PSD" else rf" \in {_cone(constraint)}")
@@ -139,24 +137,26 @@ class _Writer:
             return r"\cdots"
         if not e.args:
             return self._leaf(e)
-        kind, first = type(e).__name__, self._write(e.args[0])
+        kind, first = internals.kind(e), self._write(e.args[0])
         rest = [self._write(part) for part in e.args[1 : max(self._left, 0) + 2]]
         tight, whole = _bracketed(first, e.args[0]), getattr(e, "axis", None) is None
-        if kind == "AddExpression":
+        if kind == "add":
             return " + ".join([first, *rest]).replace("+ -", "- ").removesuffix(" - 0")
-        if kind == "NegExpression":
+        if kind == "negate":
             return f"-{tight}"
         if kind in _PRODUCTS:
-            scalar = kind == "multiply" and any(type(part).__name__ == "Promote" or part.size == 1 for part in e.args)
+            scalar = kind == "multiply" and any(
+                (internals.kind(part) == "broadcast_to" and part.args[0].size == 1) or part.size == 1 for part in e.args
+            )
             sign = r"\cdot" if scalar else _PRODUCTS[kind]
             return f"{tight} {sign} {_bracketed(rest[0], e.args[1], kind == 'DivExpression')}"
         if kind in _TEMPLATES and whole:
             return _TEMPLATES[kind].replace("#", first)
         if kind == "quad_over_lin" and rest == ["1"] and whole:
             return rf"\|{first}\|_{'F' if e.args[0].ndim > 1 else '2'}^2"
-        if kind.startswith("Pnorm") and whole:
+        if kind == "pnorm" and whole:
             return rf"\|{first}\|_{{{number(float(e.p))}}}"
-        if kind == "special_index":
+        if kind == "pick":
             return f"{self._selection(e)}({first})"
         if kind in ("transpose", "index"):
             mark = r"^\top" if kind == "transpose" else _subscript(e)
@@ -197,10 +197,10 @@ class _Writer:
 
 
 def _bracketed(text: str, e: Any, products: bool = False) -> str:
-    while type(e).__name__ in ("Promote", "broadcast_to"):
+    while internals.kind(e) == "broadcast_to":
         e = e.args[0]
-    kind = type(e).__name__
-    loose = kind == "AddExpression" or text.startswith("-") or (products and (kind in _PRODUCTS or r"\cdot" in text))
+    kind = internals.kind(e)
+    loose = kind == "add" or text.startswith("-") or (products and (kind in _PRODUCTS or r"\cdot" in text))
     return f"({text})" if loose else text
 
 

@@ -42,6 +42,19 @@ KNOWN = {
         10,
     ),
     "a quadratic form in small units": (minimise(1e12 * cp.quad_form(x, 1e-12 * (np.eye(3) + 1)), x >= 1), 12),
+    "a power whose cones admit negative numbers": (
+        minimise(t ** (4 / 3) + cp.square(t + 1) + cp.square(x[0]), x >= 1),
+        2,
+    ),
+    "a weight that cvxpy rounds to 0": (
+        cp.Problem(cp.Maximize(cp.geo_mean(x, [1e-9, 1, 1])), [cp.sum(x) <= 2]),
+        1,
+    ),
+    "empty selections": (minimise(cp.sum(cp.exp(x[:0])) + cp.norm(cp.hstack([x[:0], x - 1])), x <= 0), 3**0.5),
+    "a stack of Hermitian matrices": (
+        minimise(cp.sum_squares(cp.Variable((2, 2, 2), complex=True, PSD=True) - np.array([[1, 2j], [-2j, 1]]))),
+        2,
+    ),
     "a small imaginary part": (minimise(cp.sum(cp.abs(1e-7j + x) ** 4) * 1e28), 3),
     "a perspective at s = 0": (
         minimise(cp.perspective(cp.norm(x - 1), s := cp.Variable(nonneg=True)) + 3 * s, x == [3, 0, 4]),
@@ -71,6 +84,11 @@ def test_an_indefinite_matrix_in_small_units_is_refused():
         lr.solve(minimise(cp.quad_form(x, 1e-12 * np.diag([1, 1, -1])), cp.abs(x) <= 1))
 
 
+def test_a_division_by_zero_is_refused():
+    with pytest.raises(ValueError, match=r"x / \[1, 0, 1\] divides by zero"):
+        lr.solve(minimise(cp.sum_squares(x / np.array([1, 0, 1]))))
+
+
 def test_values_have_their_expression_s_shape():
     values = {Q.id: np.arange(9.0).reshape(3, 3)}
     np.testing.assert_array_equal(evaluate(cp.upper_tri(Q) - np.ones((3, 1)), values), [[0], [1], [4]])
@@ -82,7 +100,9 @@ def test_a_blurred_series_gets_its_objective_and_a_valid_bound():
     blur /= blur.sum(axis=1, keepdims=True)
     truth = 0.97**times * np.cos(0.4 * times)
     seen = blur @ truth + 0.01 * np.random.default_rng(0).standard_normal(40)
-    result = lr.solve(minimise(cp.sum_squares(blur @ q - seen), lr.rank(lr.hankel(q, 5)) <= 2), restarts=0)
+    problem = minimise(cp.sum_squares(blur @ q - seen), lr.rank(lr.hankel(q, 5)) <= 2)
+    with pytest.warns(lr.StoppedWarning):
+        result = lr.solve(problem, max_iterations=50)
     assert result.value == pytest.approx(np.sum((blur @ q.value - seen) ** 2), rel=1e-9)
     assert result.bound <= result.value < np.sum((blur @ truth - seen) ** 2)
     singular = np.linalg.svd(lr.hankel(q.value, 5), compute_uv=False)
@@ -206,11 +226,16 @@ def pose(problem):
 
 
 @pytest.mark.parametrize(
-    ("atom", "term"), [("power", cp.sum(x**1.0004)), ("lambda_sum_largest", cp.lambda_sum_largest(Q, 5))]
+    ("atom", "term"),
+    [
+        ("power", cp.sum(x**1.0004)),
+        ("power", cp.sum(x ** (4 / 3))),
+        ("lambda_sum_largest", cp.lambda_sum_largest(Q, 5)),
+    ],
 )
 def test_cones_of_cvxpy_that_differ_from_its_value_are_refused(monkeypatch, atom, term):
     monkeypatch.delitem(rewriting._RULES, atom)
-    with pytest.raises(ValueError, match=r"x \*\* 1.0004|lambda_sum_largest\(Q\)"):
+    with pytest.raises(ValueError, match=r"x \*\* 1\.|lambda_sum_largest\(Q\)"):
         lr.solve(minimise(term, x >= 100))
 
 
@@ -241,7 +266,7 @@ def test_the_test_of_an_atom_copes_with_any_exponent(exponent):
 LARGE = {
     "sum_largest": lambda V: cp.sum_largest(V, 20.5),
     "dotsort": lambda V: cp.dotsort(V, 1e50 * np.arange(30)),
-    "geo_mean": lambda V: -cp.geo_mean(V[:, :5], np.arange(40)),
+    "geo_mean": lambda V: -cp.geo_mean(V[:, :5], np.arange(40), approx=False),
     "huber": lambda V: cp.sum(cp.huber(V, 1e-50)),
     "lambda_sum_largest": lambda V: cp.lambda_sum_largest(V, 5),
     "matrix_frac": lambda V: cp.matrix_frac(V[:, :2], V),

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from cvxpy.transforms.partial_optimize import partial_optimize
 
 import lrmodel as lr
-from lrmodel.language.trees import nodes
+from lrmodel.language.trees import bottom_up
 
 rng = np.random.default_rng(0)
 C = rng.standard_normal((3, 3))
@@ -273,8 +273,10 @@ def test_no_export_is_without_a_case():
     def exports(module):
         return {name: thing for name, thing in vars(module).items() if callable(thing) and not name.startswith("_")}
 
-    cases = [*ATOM_CASES.values(), *(write() for name, write in REFUSED_ATOMS.items() if name != "partial_optimize")]
-    classes = {type(node) for case in cases for node in nodes(case)}
+    cases = [*ATOM_CASES.values(), *(write() for write in REFUSED_ATOMS.values())]
+    classes = {
+        type(node) for case in cases for node in bottom_up(case, lambda node: not isinstance(node, cp.atoms.atom.Atom))
+    }
     atoms = {name for name, thing in exports(cp.atoms).items() if thing not in classes}
     assert atoms <= {*ATOMS, *REFUSED_ATOMS}
     assert set(exports(cp.constraints)) - {"Cone", "Constraint"} == {*CONSTRAINTS, *REFUSED_CONSTRAINTS}

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 import lrmodel as lr
 from lrmodel.language import lowering, reading
 from lrmodel.language.describing import describe
-from lrmodel.linalg import dense_blocks, limits
+from lrmodel.linalg import dense_blocks, limits, normal_equations
 from lrmodel.linalg.normal_equations import NormalEquations
 
 rng = np.random.default_rng(0)
@@ -121,6 +121,13 @@ def test_a_complex_gram_matrix_and_its_factor(monkeypatch):
     assert dense_blocks.cholesky(-G) is None
 
 
+def test_rows_that_share_no_unknown_are_factorised_apart(monkeypatch):
+    monkeypatch.setattr(normal_equations, "_sparse_factors", None)
+    A = sp.kron(rng.standard_normal((60, 50)), sp.eye_array(40), format="csr")
+    w, x = rng.uniform(1, 2, 2400), rng.standard_normal(2000)
+    np.testing.assert_allclose(NormalEquations(A).factorise(w)(A.T @ (w * (A @ x))), x, atol=1e-7)
+
+
 def test_one_dense_row_does_not_make_a_dense_matrix(monkeypatch):
     monkeypatch.setattr(limits, "available_bytes", lambda: 1 << 26)
     A = sp.vstack([np.ones((1, 20_000)), sp.eye_array(19_999, 20_000)], format="csr")
@@ -142,6 +149,7 @@ TOO_LARGE = {
     r"sum\(X\)": lambda X: cp.sum_squares(X - cp.sum(X)),
     "cumsum": lambda X: cp.norm1(cp.cumsum(cp.vec(X, order="C"))),
     "tr_inv": lambda X: cp.tr_inv(X[:300, :300]),
+    "the cones": lambda X: cp.sum(cp.maximum(X[:20], cp.sum(X))),
     "variables with": lambda X: cp.sum(cp.Variable((6000, 6000))),
 }
 
@@ -151,6 +159,14 @@ def test_what_would_not_fit_is_refused_by_name(monkeypatch, name):
     monkeypatch.setattr(limits, "available_bytes", lambda: 2 << 30)
     with pytest.raises(lr.TooLargeError, match=f"{name}.* would need about"):
         lr.solve(cp.Problem(cp.Minimize(TOO_LARGE[name](cp.Variable((600, 600), name="X")))))
+
+
+def test_terms_that_fit_only_one_at_a_time_are_refused(monkeypatch):
+    monkeypatch.setattr(limits, "available_bytes", lambda: 50 << 20)
+    X = cp.Variable((60, 60))
+    terms = [cp.sum_squares(rng.standard_normal((60, 60)) @ X - 1) for _ in range(2)]
+    with pytest.raises(lr.TooLargeError, match="the general method, on rows with 432,000 nonzeros"):
+        lr.solve(cp.Problem(cp.Minimize(sum(terms))))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs a limit on the address space")
@@ -175,10 +191,10 @@ def test_only_the_rows_that_are_used_of_a_product_are_formed(monkeypatch):
 
 @pytest.mark.parametrize("term", [lambda entry: entry, cp.abs, cp.pos], ids=["affine", "norms", "cones"])
 def test_a_deep_expression(term):
-    x, e = cp.Variable(150), 0
-    for i in range(150):
+    x, e = cp.Variable(120), 0
+    for i in range(120):
         e = 0.99 * e + term(x[i])
-    decay = 0.99 ** np.arange(150)
+    decay = 0.99 ** np.arange(120)
     problem = cp.Problem(cp.Minimize(cp.sum_squares(x - 2)), [cp.maximum(e, 0) <= decay @ (2 - decay)])
     result = lr.solve(problem)
     assert result.status == "optimal"

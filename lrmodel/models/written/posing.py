@@ -14,10 +14,11 @@ from lrmodel.driver.settings import Settings
 from lrmodel.driver.status import Ending, Status
 from lrmodel.forms import containers
 from lrmodel.language import agreement, internals
+from lrmodel.language.jacobians import BYTES_TO_SOLVE
 from lrmodel.language.lowering import lower
 from lrmodel.language.reading import Reading, read
 from lrmodel.linalg.arrays import Array, dense
-from lrmodel.linalg.limits import until
+from lrmodel.linalg.limits import fits, too_large, until
 from lrmodel.models.answer import Posed
 from lrmodel.models.approximation import recognise as recognise_approximation
 from lrmodel.models.completion import recognise as recognise_completion
@@ -61,11 +62,20 @@ def _pose(reading: Reading, present: Presentation, start: Any, settings: Setting
             if posed.exact:
                 return posed
             values = _solution(posed, reading, settings) or values
+    _require_memory(reading)
     lowered = lower(reading)
     point = None if values is None else lowered.point(values)
     if point and isinstance(start, Result) and isinstance(start.answer, Solved):
         point = lowered.resumed(start.answer.lowered, start.outcome.upper.point) or point
     return Posed(lowered.form, partial(Solved, lowered, present), point)
+
+
+def _require_memory(reading: Reading) -> None:
+    """Refuse a problem whose maps each fit, but not all together with the general method's copies of them."""
+    terms: list[Any] = [*reading.objective.squares, *reading.objective.norms, *reading.conditions]
+    nonzeros = sum(len(term.of.matrix.data) for term in terms)
+    if not fits(nonzeros * BYTES_TO_SOLVE):
+        raise too_large(f"the general method, on rows with {nonzeros:,} nonzeros,", nonzeros * BYTES_TO_SOLVE)
 
 
 def _solution(posed: Posed, reading: Reading, settings: Settings) -> dict[int, Array] | None:

@@ -239,7 +239,8 @@ class _Run:
             )
         self._state = replace(self._state, iterations=self._state.iterations + candidate.steps)
         offered = replace(self._state, upper=upper, enclosure=None)
-        if offered.gap < 0:
+        # Where the values are mostly rounding, a polished point may be the better one without having the lower value.
+        if offered.gap < 0 or (candidate.final and not offered.closed):
             offered = offered.enclosed()
         if offered.upper.value <= self._state.upper.value or self._settled(offered):
             self._state, self._best = offered, candidate

@@ -7,9 +7,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from lrmodel.console import printable
 from lrmodel.driver.settings import Settings
 from lrmodel.driver.status import Status
 from lrmodel.forms.base import Form, TooLargeError
+from lrmodel.forms.completion import Completion
 from lrmodel.forms.tolerance import FEASIBILITY
 from lrmodel.solvers import solvers_for
 
@@ -78,7 +80,7 @@ class CrossCheck:
             + "."
         )
         skipped = [f"{name} was left out: {reason}." for name, reason in self.skipped.items()]
-        return "\n".join([*(line.rstrip() for line in text.getvalue().splitlines()), *skipped, verdict])
+        return printable("\n".join([*(line.rstrip() for line in text.getvalue().splitlines()), *skipped, verdict]))
 
     __repr__ = __str__
 
@@ -129,7 +131,8 @@ def cross_check(
             overlaps[a] = overlaps[b] = False
     problems = ["only one method fits this model"] if len(results) < 2 else []
     problems += [f"the interval of {method} misses another" for method in results if not overlaps[method]]
-    unfinished = Status.STOPPED, Status.NOT_FOUND
+    # A method for a convex completion that converges with its gap open has not solved it.
+    unfinished = [Status.STOPPED, Status.NOT_FOUND, *[Status.FEASIBLE] * isinstance(form, Completion)]
     problems += [f"{method} ended {result.status}" for method, result in results.items() if result.status in unfinished]
     best = min(results.values(), key=lambda result: _signed(result, result.value))
     distances = {

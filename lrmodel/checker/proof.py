@@ -117,7 +117,7 @@ class Proof:
             exact = str(self.lower)
             lines.append(f"the optimum is exactly {exact}" + f", about {decimal(self.lower)}" * (len(exact) > 12))
         else:
-            for bound, sign, rounding in ((self.lower, "≥", ROUND_FLOOR), (self.upper, "≤", ROUND_CEILING)):
+            for bound, sign, rounding in ((self.lower, ">=", ROUND_FLOOR), (self.upper, "<=", ROUND_CEILING)):
                 lines += [] if bound is None else [f"optimum {sign} {decimal(bound, rounding, 15)}"]
         if self.radius == 0:
             lines.append("there is exactly one solution")

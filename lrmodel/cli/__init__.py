@@ -15,6 +15,7 @@ from lrmodel.cli.complete import complete
 from lrmodel.cli.denoise import denoise
 from lrmodel.cli.inpaint import inpaint
 from lrmodel.cli.verify import verify
+from lrmodel.console import SPELL_OUT
 
 
 @click.group(
@@ -26,5 +27,7 @@ def main() -> None:
     # Collecting among the libraries' objects, while they load and at exit, would take a quarter of a small run.
     gc.set_threshold(10_000, 100)
     atexit.register(gc.freeze)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a report is not worth losing to a λ that cannot be encoded
-        sys.stdout.reconfigure(errors="backslashreplace")
+    # A report is not worth losing to a λ that the console cannot encode.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors=SPELL_OUT)

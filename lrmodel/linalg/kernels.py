@@ -4,22 +4,49 @@ Factors are real, contiguous and a multiple of `LANES` wide. Indices are unsigne
 test for a negative one.
 """
 
+import pickle
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 
 from lrmodel.linalg.arrays import LANES, Array
-from lrmodel.linalg.simd import fma, load, splat, store, total, zeros
+
+if numba.config.DISABLE_JIT:
+    from lrmodel.linalg.lanes import fma, load, splat, store, total, zeros
+else:
+    from lrmodel.linalg.simd import fma, load, splat, store, total, zeros
+
+_DAMAGE = EOFError, OSError, pickle.UnpicklingError
+
+
+class _ForgivingCache(FunctionCache):
+    """numba's cache on disk, which compiles afresh where a full disk or a crash has damaged its files."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except _DAMAGE:
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with suppress(*_DAMAGE):
+            super().save_overload(signature, result)
 
 
 def compiled(function: Any, **options: Any) -> Any:
     """`numba.njit`, cached on disk unless neither the package nor the home folder can be written."""
-    try:
-        return numba.njit(function, cache=True, **options)
-    except RuntimeError:
-        return numba.njit(function, **options)
+    if numba.config.DISABLE_JIT:
+        return np.errstate(all="ignore")(function)  # compiled code does not warn either
+    dispatcher = numba.njit(function, **options)
+    with suppress(RuntimeError):
+        dispatcher._cache = _ForgivingCache(function)
+    return dispatcher
 
 
 kernel = partial(compiled, nogil=True, fastmath={"contract", "reassoc", "nsz"}, error_model="numpy")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lrmodel.certificates.base import Evidence
+from lrmodel.console import printable
 from lrmodel.driver.loop import Outcome, Record
 from lrmodel.driver.status import Ending, Status
 from lrmodel.models.answer import Answer, Factors
@@ -165,7 +166,7 @@ class Result:
         if math.isfinite(self.gap) and math.isfinite(outcome.bound):
             lines.append(f"gap   {self.gap:.1e}" + self._absolute_gap())
         lines.append(f"{self.method}: {self.iterations} iterations, {self.seconds:.3g} s")
-        return "\n  ".join(lines + self.answer.notes())
+        return printable("\n  ".join(lines + self.answer.notes()))
 
     def _absolute_gap(self) -> str:
         """What follows the relative gap where `tol` did not close it."""

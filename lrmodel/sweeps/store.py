@@ -11,8 +11,9 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
@@ -85,11 +86,17 @@ def _connected(store: str | os.PathLike[str], mode: str) -> Iterator[sqlite3.Con
     if not isinstance(store, str | os.PathLike):
         raise TypeError(f"store must be the path of a file, not {store!r:.80}")
     try:
-        uri = f"{Path(store).absolute().as_uri()}?mode={mode}"
+        uri = f"{_uri(Path(store).absolute())}?mode={mode}"
         with closing(sqlite3.connect(uri, timeout=60, uri=True)) as database:
             yield database
     except sqlite3.Error as error:
         raise ValueError(f"store {os.fspath(store)!r} cannot be used as the file of a sweep: {error}") from error
+
+
+def _uri(path: PurePath) -> str:
+    """The URI of an absolute path. SQLite refuses a host there, so a network share's server stays in the path."""
+    posix = path.as_posix()
+    return "file://" + quote(os.fsencode(posix if posix.startswith("/") else f"/{posix}"), safe="/:")
 
 
 def _check_format(database: sqlite3.Connection) -> None:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from lrmodel.console import printable
 from lrmodel.forms.checks import real_number
 from lrmodel.forms.rounding import Enclosure
 from lrmodel.forms.tolerance import FEASIBILITY, Objective, Tolerance
@@ -164,4 +165,4 @@ class Verdict:
         if self.status == "undecided" and math.isfinite(self.bound):
             absolute = abs(self.value - self.bound)
             lines[-1] += f", or {absolute:.2g} in the objective's units; if that is close enough, allow it with atol"
-        return "\n".join(lines).replace("\n", "\n  ")
+        return printable("\n".join(lines).replace("\n", "\n  "))

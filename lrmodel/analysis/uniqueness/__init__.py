@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
+from lrmodel.console import printable
+
 if TYPE_CHECKING:
     from lrmodel.checker import Proof
 
@@ -59,4 +61,4 @@ class Uniqueness:
 
     def __str__(self) -> str:
         growth = "" if self.growth is None else f"\n  η {self.eta:.6g}, growth {self.growth:.6g}"
-        return f"{self.status}: {self.reason}{growth}"
+        return printable(f"{self.status}: {self.reason}{growth}")

@@ -6,6 +6,7 @@ import numpy as np
 
 from lrmodel.analysis.uniqueness.injectivity import injectivity, rounding
 from lrmodel.analysis.uniqueness.tangent import DENSE_ORDER, Tangent
+from lrmodel.console import printable
 from lrmodel.forms.coverage import Coverage
 from lrmodel.forms.labels import AXES, Labels
 from lrmodel.linalg.pattern import Pattern
@@ -57,7 +58,7 @@ class Identifiability:
             lines.append(f"the pattern falls into {self.parts:,} parts")
         if self.free_directions:
             lines.append(f"the matrix can move in {self.free_directions:,} direction(s) that no entry sees")
-        return "\n  ".join(lines)
+        return printable("\n  ".join(lines))
 
 
 def identifiability(pattern: Pattern, labels: Labels, rank: int, seed: int) -> Identifiability:

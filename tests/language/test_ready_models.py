@@ -116,3 +116,16 @@ def test_nearest_correlation_names_what_has_no_data():
     assert "falls into 2 parts" in str(lr.nearest_correlation(data).solve())
     data[3, 0] = 0.5
     assert "not estimates" not in str(lr.nearest_correlation(data).solve())
+
+
+@pytest.mark.parametrize("shape", [(12, 12), (14, 10)])
+def test_robust_pca_takes_a_pair_as_its_two_parts(shape):
+    rng = np.random.default_rng(0)
+    L, S = np.outer(*(rng.choice([-1.0, 1], size) for size in shape)), 5.0 * np.eye(*shape) * (rng.random(shape) < 0.3)
+    model = lr.robust_pca(L + S)
+    assert model.check((L, S)).status == model.subject_to(model.variable <= 2).check((L, S)).status == "optimal"
+    assert model.check((S, L)).status == "suboptimal"
+    assert model.check((L[:, :1] * L[0, 0], L[:1])).status == "optimal"
+    assert model.solve(start=(L, S)).status == "optimal"
+    with pytest.raises(ValueError, match="pass L alone"):
+        model.check((L, 2 * S))

@@ -1,6 +1,7 @@
 """A low-rank matrix plus sparse outliers."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -8,15 +9,21 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from lrmodel.analysis.audit import Standard, Verdict
+from lrmodel.driver.settings import Settings
+from lrmodel.forms import containers
 from lrmodel.forms.checks import real_number
 from lrmodel.forms.completion import require_dense
 from lrmodel.forms.observations import Observations, observe
-from lrmodel.linalg.arrays import Array
+from lrmodel.linalg.arrays import Array, dense
+from lrmodel.models.answer import Posed
 from lrmodel.models.declared.fitting import Gaps
 from lrmodel.models.estimates import coverage_notes
-from lrmodel.models.model import Model, declared
+from lrmodel.models.model import Model
 from lrmodel.models.written.answer import ProblemDetails, Solved
 from lrmodel.models.written.presentation import Presentation
+
+_ADDS_UP = 1e-3  # of the data's norm: looser than any solver's rule for stopping
 
 
 @dataclass(frozen=True)
@@ -54,7 +61,47 @@ def robust_pca(data: Any, penalty: float | None = None) -> Model:
     objective = cp.normNuc(L) + penalty * cp.sum(cp.abs(L[pattern.rows, pattern.cols] - found.values))
     gaps = Gaps(pattern)
     details, notes = partial(_details, found, gaps, penalty), tuple(coverage_notes(gaps, found.labels))
-    return declared(cp.Problem(cp.Minimize(objective)), Presentation(L, found.labels, details, notes))
+    return RobustModel(cp.Problem(cp.Minimize(objective)), Presentation(L, found.labels, details, notes), found)
+
+
+class RobustModel(Model):
+    """What `robust_pca` returns. An answer or a start may be the pair (L, S) that other solvers give."""
+
+    def __init__(self, problem: cp.Problem, shown: Presentation, found: Observations) -> None:
+        super().__init__(problem)
+        self._shown, self._found = shown, found
+
+    def subject_to(self, *constraints: Any) -> Model:
+        """See `Model.subject_to`."""
+        return RobustModel(super().subject_to(*constraints).problem, self._presentation(), self._found)
+
+    def _pose_for(self, settings: Settings, start: Any, show: Callable[[str], None]) -> Posed:
+        return super()._pose_for(settings, self._low_rank_part(start, "start"), show)
+
+    def _check(self, answer: Any, dual: Any, standard: Standard) -> Verdict:
+        return super()._check(self._low_rank_part(answer, "answer"), dual, standard)
+
+    def _low_rank_part(self, given: Any, name: str) -> Any:
+        """L, if this is a pair of matrices in the data's shape, and otherwise what was given.
+
+        For square data such a pair could also be factors. It is (L, S) only if its sum is the data, and its product
+        is not as near. A pair that is neither is refused, since a verdict on the wrong reading would be false.
+        """
+        pattern, values = self._found.pattern, self._found.values
+        if not (isinstance(given, tuple) and [np.shape(part) for part in given] == [pattern.shape] * 2):
+            return given
+        L, S = (containers.numbers(dense(part), name) for part in given)
+
+        def miss(M: Array) -> float:
+            return float(np.linalg.norm(M[pattern.rows, pattern.cols] - values))
+
+        square = pattern.shape[0] == pattern.shape[1]
+        if miss(L + S) <= _ADDS_UP * np.linalg.norm(values) and not (square and miss(L @ S) < miss(L + S)):
+            return given[0]
+        raise ValueError(
+            f"{name} is a pair of matrices in the data's shape, but is not clearly (L, S) with L + S = data; "
+            "pass L alone" + ", or the product if they are factors" * square
+        )
 
 
 def _details(found: Observations, gaps: Gaps, penalty: float, answer: Solved, general: ProblemDetails) -> RobustDetails:

@@ -3,6 +3,7 @@
 import pickle
 from typing import NamedTuple
 
+import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
@@ -121,3 +122,108 @@ def test_the_methods_agree_and_the_result_can_be_stored(name):
     result = model.solve()
     assert str(pickle.loads(pickle.dumps(result))) == str(result)
     assert result.to_dict()["status"] == result.status
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name != "circle"])
+def test_a_result_knows_only_its_own_variables(name):
+    case = CASES[name]
+    model, twin = (case.model(case.data(np.random.default_rng(0)), 1.0) for _ in range(2))
+    result = model.solve(restarts=0, tol=1e-3)
+    assert result[model.variable].shape == model.variable.shape
+    for stranger in (cp.Variable(model.variable.shape), twin.variable):
+        with pytest.raises(KeyError, match="not a variable"):
+            result[stranger]
+
+
+def _hankel(p, weights):
+    return lr.structured(p, lambda q: lr.hankel(q, 3), 2, weights)
+
+
+def _units(rng, shape):
+    return 10 ** rng.uniform(-6, 6, shape)
+
+
+def _rescaled(build, degree, make=matrix):
+    """Rows and columns in other units, with the weights that make up for that."""
+
+    def pair(rng):
+        M = make(rng)
+        units = _units(rng, (len(M), 1)) * _units(rng, M.shape[1])
+        return build(M, np.ones(M.shape)), build(M * units, units**-degree), lambda X: X * units
+
+    return pair
+
+
+def _shifted(build, make, by_column):
+    """An offset that the model takes out."""
+
+    def pair(rng):
+        M = np.round(make(rng) * 2**16) / 2**16  # so that adding the offset rounds nothing
+        offset = np.round(10 ** rng.uniform(6, 9, M.shape[-1] if by_column else ()))
+        return build(M), build(M + offset), lambda X: X + offset
+
+    return pair
+
+
+def _correlated(rng):
+    M, units = matrix(rng), _units(rng, 6)
+    precision = np.linalg.inv(0.8 ** abs(np.subtract.outer(range(6), range(6))))
+    plain = lr.approximation(M, 2, weight_matrix=(None, precision))
+    moved = lr.approximation(M * units, 2, weight_matrix=(None, precision / np.outer(units, units)))
+    return plain, moved, lambda X: X * units
+
+
+def _regression(M, weights):
+    return lr.total_least_squares(M[:, :5], M[:, 5], weights=weights)
+
+
+def _polynomials(rng):
+    P, units = matrix(rng, m=2, n=4), _units(rng, (2, 1))
+    weights = list(np.ones(4) / units**2)
+    return lr.approximate_gcd(list(P), 1), lr.approximate_gcd(list(P * units), 1, weights), None
+
+
+def _growing(rng):
+    """λᵗ·p has the poles of p times λ."""
+    p, growth = series(rng), rng.uniform(0.5, 2) ** np.arange(14)
+    return _hankel(p, None), _hankel(p * growth, growth**-2), lambda q: q * growth
+
+
+CHANGES = {
+    "squares": _rescaled(lambda M, w: lr.approximation(M, 2, w), 2),
+    "gaps": _rescaled(
+        lambda M, w: lr.completion(M, rank=2, weights=w, ridge=0), 2, lambda rng: matrix(rng, 0.1, 12, 8)
+    ),
+    "l1": _rescaled(lambda M, w: lr.approximation(M, 1, w, norm="l1"), 1),
+    "l3": _rescaled(lambda M, w: lr.approximation(M, 2, w, norm=("lp", 3)), 3),
+    "tls": _rescaled(_regression, 2),
+    "correlated": _correlated,
+    "gcd": _polynomials,
+    "hankel": _growing,
+    "exact": _shifted(lambda M: lr.completion(M, center="columns"), gappy, True),
+    "penalised": _shifted(lambda M: lr.completion(M, penalty=0.3, center="mean"), gappy, False),
+    "ball": _shifted(lambda M: lr.completion(M, max_residual=0.3, center="columns"), gappy, True),
+    "svt": _shifted(lambda M: lr.completion(M, surrogate=lr.SVT(5), center="mean"), gappy, False),
+    "log-det": _shifted(lambda M: lr.completion(M, surrogate=lr.LogDet(1), center="mean"), gappy, False),
+    "ridge": _shifted(lambda M: lr.completion(M, rank=2, ridge=0.01, center="columns"), gappy, True),
+    "line": _shifted(lambda P: lr.algebraic_fit(P, 1), circle, True),
+    "circle": _shifted(lambda P: lr.algebraic_fit(P, sphere=True), circle, True),
+}
+
+
+@pytest.mark.parametrize("name", CHANGES)
+@pytest.mark.parametrize("seed", range(2))
+def test_units_and_offsets_change_neither_verdict_nor_value(name, seed):
+    plain, moved = (model.solve() for model in CHANGES[name](np.random.default_rng(seed))[:2])
+    assert moved.status == plain.status != "stopped"
+    assert moved.value == pytest.approx(plain.value, rel=1e-5)
+    assert max(plain.bound, moved.bound) <= min(plain.value, moved.value) * (1 + 1e-5)
+
+
+@pytest.mark.parametrize("name", [name for name in CHANGES if name not in ("gcd", "line", "circle")])
+def test_nor_do_they_change_the_verdict_on_an_answer(name):
+    plain, moved, carry = CHANGES[name](np.random.default_rng(0))
+    X = plain.solve(tol=1e-8).solution
+    for answer in (X, 1.01 * X):
+        assert moved.check(carry(answer)).status == plain.check(answer).status
+    assert not plain.check(1.01 * X)

@@ -7,20 +7,22 @@ from typing import Any
 import numpy as np
 
 from lrmodel.certificates.base import Evidence, Lower, Upper
+from lrmodel.certificates.tail import tail
 from lrmodel.forms.algebraic import Algebraic, Curve
 from lrmodel.forms.base import Candidate
-from lrmodel.forms.rounding import Enclosure, enclose
-from lrmodel.linalg.arrays import EPS, Array
+from lrmodel.forms.rounding import ROUNDING, RUN_OFF, Enclosure, enclose
+from lrmodel.linalg import graded
+from lrmodel.linalg.arrays import Array
 
 _SIMPLE = 1e-10  # a Newton step this short, in units of the points' spread, is the distance to the curve
-_REACHES = np.geomspace(_SIMPLE, 1, 21)
+_REACHES = np.geomspace(1e-15, 1, 31)
 
 
 def origin(form: Algebraic) -> Candidate:
     """The nearest hyperplane, which belongs to every family of curves here."""
     P, kernel = form.points, np.zeros(form.basis.shape[1])
     centred = P - P.mean(axis=0)
-    normal = np.linalg.eigh(centred.T @ centred)[1][:, 0]
+    normal = graded.svd(np.vstack([centred, np.zeros((P.shape[1],) * 2)])).V[:, -1]  # zeros complete the basis
     kernel[: len(normal) + 1] = -P.mean(axis=0) @ normal, *normal
     return Candidate(Curve(kernel / np.linalg.norm(kernel), P - np.outer(centred @ normal, normal)), (), steps=0)
 
@@ -29,8 +31,12 @@ def upper(form: Algebraic, curve: Curve, tol: float) -> Upper:
     """The sum of squared corrections, each lengthened by as much as its point may still miss the curve."""
     if not (curve.kernel.any() and form.level(curve.kernel, curve.points)[2].all()):
         return Upper(curve, math.inf)
-    lengths = np.linalg.norm(curve.points - form.points, axis=1) + _misses(form, curve)
+    lengths = _lengths(form, curve)
     return Upper(curve, float(lengths @ lengths))
+
+
+def _lengths(form: Algebraic, curve: Curve) -> Array:
+    return np.linalg.norm(curve.points - form.points, axis=1) + _misses(form, curve)
 
 
 def _misses(form: Algebraic, curve: Curve) -> Array:
@@ -60,19 +66,26 @@ def settle(form: Algebraic, best: Upper, tol: float) -> Upper:
     return best
 
 
-def lower(form: Algebraic, *_: Any) -> Lower:
+def lower(form: Algebraic, candidate: Candidate, tol: float, *_: Any) -> Lower:
     """For degree 1, the smallest singular value of the centred points, squared (Eckart and Young)."""
     P = form.points
     if form.degree > 1 or len(P) <= P.shape[1]:
         return Lower(0.0, Evidence.FLOAT)
-    s = np.linalg.svd(P - P.mean(axis=0), compute_uv=False)
-    return Lower(max(float(s[-1] - 8 * P.shape[1] * EPS * s[0]), 0.0) ** 2, Evidence.FLOAT)
+    return Lower(float(tail(P - P.mean(axis=0), P.shape[1] - 1, tol)[0]) ** 2, Evidence.FLOAT)
 
 
 def enclosure(form: Algebraic, upper: Upper, lower: Lower) -> Enclosure:
-    """Each correction moves by the rounding of its point."""
-    lengths = np.linalg.norm(upper.point.points - form.points, axis=1) + _misses(form, upper.point)
-    return enclose(lambda e: float(e @ e), lengths, 2 * np.linalg.norm(form.points, axis=1))
+    """Each correction moves by the rounding of its point across the curve, and by that of the polynomial there."""
+    curve = upper.point
+    _, gradient, rounding = form.polynomial(curve.kernel, curve.points)
+    slope = np.linalg.norm(gradient, axis=1)
+    across = np.sum(abs(gradient) * form.terms, axis=1)
+    with np.errstate(divide="ignore", invalid="ignore"):  # where branches cross, the curve has no slope
+        terms = np.fmin((across + 2 * rounding / ROUNDING) / slope, RUN_OFF * np.linalg.norm(form.terms, axis=1))
+    # There rounding moves the curve by its own square root, and a miss of that size is all rounding.
+    misses = _misses(form, curve)
+    terms += np.where(misses <= math.sqrt(ROUNDING) * np.linalg.norm(2 * form.typical), misses / ROUNDING, 0)
+    return enclose(lambda e: float(e @ e), _lengths(form, curve), terms)
 
 
 def is_cheap(form: Algebraic) -> bool:

@@ -10,8 +10,9 @@ from lrmodel.certificates.base import Evidence, Lower, Upper
 from lrmodel.certificates.spectral_norm import CHOLESKY_ORDER, SpectralNorm
 from lrmodel.forms.base import Candidate
 from lrmodel.forms.completion import Completion, Kind
-from lrmodel.forms.rounding import ROUNDING, Enclosure
+from lrmodel.forms.rounding import ROUNDING, Enclosure, enclose
 from lrmodel.forms.tolerance import relative_gap
+from lrmodel.forms.typical import typical_sizes
 from lrmodel.linalg.arrays import EPS, Array, inner, squares, weighted_square
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.operators import Operator
@@ -118,9 +119,26 @@ def lower(
     return Lower(bound, norm.evidence, y / scaling, scaling)
 
 
-def enclosure(form: Completion, upper: Upper, lower: Lower) -> Enclosure:
-    """The rounding of the value itself."""
-    return Enclosure(upper.value, upper.value).widened(ROUNDING * abs(upper.value))
+def enclosure(form: Completion, upper: Upper, lower: Lower, offsets: Array | float = 0.0) -> Enclosure:
+    """Each error moves by the rounding of its own terms: in the misfit, or in a constraint against its multiplier.
+
+    `offsets` is the size of what centring took from each value, if the point was given with that added.
+    """
+    terms = error_terms(form, offsets)
+    low = high = upper.value
+    priced = np.ones(len(terms), bool)
+    if form.kind is Kind.PENALISED:
+        e, priced = form.values - upper.point.low_rank.on(form.pattern), form.fixed
+        misfit = 0.5 * form.misfit(e) ** 2
+        low, high = (upper.value - misfit + end for end in enclose(lambda e: 0.5 * form.misfit(e) ** 2, e, terms))
+    constraints = 0.0 if lower.dual is None else inner(abs(lower.dual[priced]), terms[priced])
+    norm = form.nuclear_weight * upper.point.low_rank.nuclear_norm()
+    return Enclosure(low, high).widened(ROUNDING * (norm + constraints))
+
+
+def error_terms(form: Completion, offsets: Array | float) -> Array:
+    """The size of the numbers that each error is the difference of. No solution is larger than the data call for."""
+    return 2 * (abs(form.values) + typical_sizes(form.pattern, form.values) + offsets)
 
 
 def is_cheap(form: Completion) -> bool:

@@ -12,19 +12,22 @@ import numpy as np
 import scipy.linalg
 
 from lrmodel.certificates.base import Evidence, Lower, Upper
+from lrmodel.certificates.exact_structure import LINEAR, exact_parameters, exact_signals
+from lrmodel.certificates.tail import tail
 from lrmodel.forms.base import Candidate
-from lrmodel.forms.rounding import Enclosure, enclose, entry_sizes
+from lrmodel.forms.rounding import ROUNDING, Enclosure
 from lrmodel.forms.structured import FIXED_WEIGHT, Fit, Structured
 from lrmodel.forms.structured.kernel import Equations
 from lrmodel.forms.structured.lifting import LiftedDual, PerspectiveDual, skew_blocks
 from lrmodel.forms.structured.shifts import Polynomials
+from lrmodel.forms.tolerance import FEASIBILITY
+from lrmodel.linalg import graded
 from lrmodel.linalg.arrays import EPS, Array, inner, squares
 from lrmodel.linalg.modes import Modes
 from lrmodel.linalg.subspaces import WEAKEST, Multiples, Subspaces, lengths, weighted
 
 CONFIRMED = 1e-7  # how closely two computations of a cost must agree
-_RANK = 1e-3  # of `tol`: the largest σ_{r+1}/σ₁
-_ROUNDING = 1e-13  # a relative residual of R·S(p̂) = 0 that is put down to rounding
+_RESIDUAL = 1e-13  # the largest relative residual of R·S(p̂) = 0 that a projection may leave
 # Dependent equations are solved with these two penalties. If the costs agree, G has no singular value that
 # matters between their roots, so that it is clear which equations count.
 _SOFTNESSES = (1e-15, 1e-18)
@@ -38,8 +41,7 @@ def origin(form: Structured) -> Candidate:
 
 def enclosure(form: Structured, upper: Upper, lower: Lower) -> Enclosure:
     """Each change moves by the rounding of its own terms."""
-    values = upper.point.values
-    return enclose(lambda change: form.cost(form.data + change), values - form.data, 2 * entry_sizes(form.data))
+    return form.enclosure(upper.point.values)
 
 
 def is_cheap(form: Structured) -> bool:
@@ -56,44 +58,74 @@ def upper(form: Structured, point: Fit, tol: float) -> Upper:
     """The projection of the data onto the point's model, if its cost confirms that of the point."""
     if form.trivial:
         return Upper(Fit(form.data), 0.0)
-    values = None
+    values, charge = None, 0.0
     if isinstance(point.model, Subspaces):
-        values = _within(form, point.model, tol)
+        values, charge = _within(form, point.model, tol) or (None, 0.0)
     elif point.model is not None:
         values = _annihilated(form, point.model, tol)
-    if values is None or not _agree(form, value := form.cost(values), form.cost(point.values)):
+    if values is None or not _agree(form, values, np.where(form.pinned, values, point.values)):
         return Upper(None, math.inf)
-    return Upper(Fit(values, point.model), value)
+    return Upper(Fit(values, point.model), form.cost(values) + charge)
 
 
-def _agree(form: Structured, a: float, b: float) -> bool:
-    return abs(a - b) <= CONFIRMED * a + 2 * math.sqrt(a * form.noise) + form.noise
+def _agree(form: Structured, values: Array, others: Array) -> bool:
+    """Whether two computations of a point have the same cost, as far as rounding allows."""
+    a, b = form.cost(values), form.cost(others)
+    if abs(a - b) <= CONFIRMED * a:
+        return True
+    if form.matches(values) and form.matches(others, LINEAR):  # an exact fit, which only the first has polished
+        return True
+    first, second = form.enclosure(values), form.enclosure(others)
+    return max(first.low, second.low) <= (1 + CONFIRMED) * min(first.high, second.high)
 
 
-def _within(form: Structured, model: Subspaces, tol: float) -> Array | None:
-    """Each series or polynomial as a combination of the model's basis, by the singular value decomposition."""
+def _within(form: Structured, model: Subspaces, tol: float) -> tuple[Array, float] | None:
+    """Each series or polynomial as a combination of the model's basis, by the singular value decomposition.
+
+    With it comes the charge for putting the fixed values right.
+    """
     pattern, values = form.pattern, form.data.copy()
     if isinstance(pattern, Polynomials):
         if not (isinstance(model, Multiples) and pattern.degree < len(model.factor) and model.factor.any()):
             return None
     elif pattern is None or not (isinstance(model, Modes) and len(model.poles) <= form.rank):
         return None
+    combinations = []
     for part in pattern.parts:
         basis, root = model.basis(len(part)), form.root(part, FIXED_WEIGHT)
         if np.iscomplexobj(basis) == form.is_real or not np.isfinite(basis).all():
             return None
-        basis /= lengths(root, basis)[:, None]
+        sizes = lengths(root, basis)
+        basis /= sizes[:, None]
         system = np.vstack([weighted(root, basis), weighted(root, form.data[part][None])])
         R = scipy.linalg.qr(system.T, overwrite_a=True, mode="raw", check_finite=False)[1]
         U, s, Vh = np.linalg.svd(R[:, :-1], full_matrices=False)
         keep = s > WEAKEST
         coefficients = (R[:, -1] @ U[:, keep] / s[keep]) @ Vh[keep]
         values[part] = coefficients @ basis
-    # The measure is the data: values that fill gaps can be larger by any factor, and must excuse nothing.
-    if np.linalg.norm((values - form.data)[form.fixed]) > _RANK * tol * np.linalg.norm(form.data):
+        combinations.append(coefficients / sizes)
+    if form.matches(values, LINEAR) and not form.matches(values):
+        exact = exact_signals(form, model, combinations)
+        values = values if exact is None else exact
+    return _pinned(form, values, tol) if form.pinned.any() else (values, 0.0)
+
+
+def _pinned(form: Structured, values: Array, tol: float) -> tuple[Array, float] | None:
+    """The values with those that all but meet a pinned one set to it, and the charge for that; None if one is fixed.
+
+    The measure is the data: values that fill gaps can be larger by any factor, and must excuse nothing.
+    """
+    assert form.pattern is not None
+    variation = np.zeros(len(values))
+    for part in form.pattern.parts:
+        if len(seen := form.data[part][form.weights[part] > 0]):
+            variation[part] = np.median(abs(seen - np.median(seen)))
+    misses = np.maximum(abs(values - form.data) - ROUNDING * form.terms, 0)
+    met = form.pinned & (misses <= FEASIBILITY * tol * variation)
+    if not met[form.fixed].all():
         return None
-    values[form.fixed] = form.data[form.fixed]
-    return values
+    # Under the projection's penalty, the multiplier of a value is its miss times that weight.
+    return np.where(met, form.data, values), 2 * FIXED_WEIGHT * inner(misses[met], misses[met])
 
 
 def _annihilated(form: Structured, R: Array, tol: float) -> Array | None:
@@ -103,8 +135,9 @@ def _annihilated(form: Structured, R: Array, tol: float) -> Array | None:
         return None
     R = R / equations.balance
     R = R / np.maximum(np.linalg.norm(R, axis=1, keepdims=True), np.finfo(float).tiny)
-    _, s, R = np.linalg.svd(R, full_matrices=False)
-    if s[-1] < WEAKEST or (form.is_real and np.iscomplexobj(R)):
+    rows = graded.svd(R.T)
+    R = np.ascontiguousarray(rows.U.T)
+    if rows.s[-1] < WEAKEST or (form.is_real and np.iscomplexobj(R)):
         return None
     for softnesses in ((0.0,), _SOFTNESSES) if equations.may_be_independent else (_SOFTNESSES,):
         try:
@@ -114,12 +147,23 @@ def _annihilated(form: Structured, R: Array, tol: float) -> Array | None:
         last = found[-1]
         values, S = equations.values(last.change), equations.matrix(last.change)
         sizes = np.maximum(np.linalg.norm(S, axis=0), np.linalg.norm(equations.base) or 1)  # a column excuses no other
-        cost, residual = form.cost(values), np.linalg.norm(R @ S / sizes)
-        if residual > min(_ROUNDING, _RANK * tol):
+        if np.linalg.norm(R @ S / sizes) > _allowed_residual(equations.base, tol):
             continue
-        if _agree(form, cost, form.cost(equations.values(found[0].change))) and _agree(form, cost, cost + last.doubt):
+        if form.matches(values, LINEAR) and not form.matches(values):
+            exact = exact_parameters(form, R * equations.balance)
+            if exact is not None:
+                return exact
+        cost = form.cost(values)
+        settled = last.doubt <= CONFIRMED * cost or cost + last.doubt <= form.enclosure(values).high
+        if settled and _agree(form, values, equations.values(found[0].change)):
             return values
     return None
+
+
+def _allowed_residual(S: Array, tol: float) -> float:
+    """That of R·S(p̂) = 0, relative to S: rounding, and a little more as far as S is not an offset."""
+    variation = min(np.linalg.norm(S - S.mean(axis=axis, keepdims=True)) for axis in (0, 1))
+    return min(_RESIDUAL, ROUNDING + FEASIBILITY * tol * float(variation / (np.linalg.norm(S) or 1)))
 
 
 def lower(
@@ -130,7 +174,7 @@ def lower(
     if isinstance(dual, LiftedDual) and dual.lifting.form is form:
         found = _lifted(dual)
     elif isinstance(dual, PerspectiveDual) and dual.perspective.form is form and not form.coupling:
-        found = Lower(_perspective(form, dual), Evidence.FLOAT, dual)
+        found = Lower(_perspective(form, dual, tol), Evidence.FLOAT, dual)
     return found if found.bound > 0 else Lower(0.0, Evidence.FLOAT)
 
 
@@ -161,7 +205,7 @@ def _lifted(dual: LiftedDual) -> Lower:
     return Lower()
 
 
-def _perspective(form: Structured, dual: PerspectiveDual) -> float:
+def _perspective(form: Structured, dual: PerspectiveDual, tol: float) -> float:
     """For a change v and any D, ‖v‖²_W ≥ c‖Av + D‖² + [vᴴ(W − c·counts)v − 2c⟨v, AᴴD⟩ − c‖D‖²].
 
     Av + D is the distance of S(p̂) from S(p) − D, which the latter's trailing singular values bound. The bracket
@@ -173,9 +217,10 @@ def _perspective(form: Structured, dual: PerspectiveDual) -> float:
         return 0.0
     matrix, shift = S(form.data), math.sqrt(inner(D, D))
     rounding = 4 * math.sqrt(max(S.shape)) * EPS
-    slack = rounding * (np.linalg.norm(matrix) + shift)
-    matrix = matrix - D if shift else matrix
-    tail = max(np.linalg.norm(scipy.linalg.svdvals(matrix.T, overwrite_a=True)[form.rank :]) - slack, 0)
+    # `tail` allows for the rounding of each entry, but not for that of larger terms which cancel in it.
+    cancelled = abs(S.linear) @ abs(form.data) + abs(S.offset).ravel() - abs(matrix).ravel()
+    terms = shift + np.linalg.norm(cancelled)
+    distance = max(np.linalg.norm(tail((matrix - D if shift else matrix).T, form.rank, tol)) - rounding * terms, 0)
     spare = form.weights[used] - c * perspective.counts[used]
     pulled = (squares((S.linear.T @ D.ravel().conj())[used]) / spare).sum()
-    return float(c * (tail**2 - (1 + rounding) * shift**2) - (1 + 1e-8) * c**2 * pulled)
+    return float(c * (distance**2 - (1 + rounding) * shift**2) - (1 + 1e-8) * c**2 * pulled)

@@ -7,17 +7,22 @@ from typing import NamedTuple
 import numpy as np
 
 from lrmodel.certificates.base import Evidence, Lower, Upper
-from lrmodel.certificates.leading import ceilings
+from lrmodel.certificates.leading import ceilings, shortfall
 from lrmodel.certificates.spectral_norm import CHOLESKY_ORDER
+from lrmodel.certificates.tail import deflated_tail, plain_tail
 from lrmodel.forms.approximation.unitary import Unitary
 from lrmodel.forms.base import Candidate
-from lrmodel.forms.rounding import Enclosure, enclose
-from lrmodel.linalg.arrays import EPS, Array, inner
+from lrmodel.forms.rounding import ROUNDING, Enclosure, enclose
+from lrmodel.linalg import graded
+from lrmodel.linalg.arrays import EPS, Array, inner, squares
 from lrmodel.linalg.implicit import Implicit, leading_vectors
 from lrmodel.linalg.lowrank import LowRank
+from lrmodel.linalg.operators import GUARD
 
 _CANCELLED = 1e-8  # of ‖data‖²: a smaller difference has lost half its digits, and is summed entry by entry
 _MOST_SUMMED_CELLS = 1 << 26
+# So many probes underestimate a squared norm by this factor with a probability below 1e-12.
+_PROBES, _PROBE_MARGIN = 96, 4
 
 
 class Spectrum(NamedTuple):
@@ -36,12 +41,12 @@ def origin(form: Unitary) -> Candidate:
 def upper(form: Unitary, X: LowRank, tol: float) -> Upper:
     """The objective of X, or for a large matrix an upper bound on it."""
     norm = form.norm
-    if not form.admits(X, tol):
+    if not form.admits(X):
         return Upper(X, math.inf)
     if norm.p == 2:
-        return Upper(X, _squared_distance(form, X) ** (norm.degree / 2))
+        return Upper(X, _squared_distance(form, X).high ** (norm.degree / 2))
     if form.factorised:
-        return Upper(X, norm(np.linalg.svd(form.matrix - X.dense(), compute_uv=False) if X.rank else form.svd.s))
+        return Upper(X, norm(np.linalg.svd(form.residual(X), compute_uv=False) if X.rank else form.svd.s))
     if not (X.rank or form.spectral_estimate):
         return Upper(X, 0.0)
     assert norm.count is not None
@@ -61,29 +66,62 @@ def lower(
     r, norm, A, vectors = form.rank, form.norm, form.operator, candidate.dual
     if form.factorised:
         s = form.svd.s
-        return Lower(norm(np.maximum(s[r:] - form.rounding * s[0], 0)), Evidence.FLOAT, Spectrum(s, s))
+        low = plain_tail(s, r, form.shape)
+        if candidate.final:  # the first bound has left the gap open
+            s = form.graded_svd.s
+            low = np.maximum(low, deflated_tail(form.matrix, form.graded_svd, r))
+        return Lower(norm(low), Evidence.FLOAT, Spectrum(s, s))
     if vectors.shape[1] < r or not np.isfinite(vectors).all():
         return Lower(0.0, Evidence.FLOAT)
-    V = np.linalg.qr(vectors[:, :r])[0]
+    V = graded.qr(vectors[:, :r])[0]
     if norm.p != 2:
         # The singular values of A V are at most those of A, for any orthonormal V.
         assert norm.count is not None
         following = leading_vectors(A.deflated(V), norm.count, rng, vectors[:, r:], _noise(form))
-        low = np.linalg.svd(A.times(np.linalg.qr(np.hstack([V, following]))[0]), compute_uv=False)
+        image = A.times(graded.qr(np.hstack([V, following]))[0])
+        low = graded.svd(image).s
         # The bound is certain, but the value rests on a norm test.
         tested = Evidence.FLOAT if form.shape[1] <= CHOLESKY_ORDER else Evidence.PROBABILISTIC
-        return Lower(norm(np.maximum(low[r:] - form.rounding * low[0], 0)), tested, Spectrum(low, low[:0]))
-    high, evidence = ceilings(A, vectors, r, tol, rng)
+        return Lower(norm(plain_tail(low, r, form.shape)), tested, Spectrum(low, low[:0]))
     X = A.projected(V)
-    excess = max(inner(high[:r], high[:r]) - inner(X.s, X.s), 0)
-    bound = max(_squared_distance(form, X) - excess - 8 * EPS * inner(X.s, X.s), 0)
+    excess, high, evidence = shortfall(A, X, r, vectors[:, r:], tol, rng)
+    bound = max(_squared_distance(form, X).low - excess, 0)
     return Lower(bound ** (norm.degree / 2), evidence, Spectrum(X.s, high))
 
 
 def enclosure(form: Unitary, upper: Upper, lower: Lower) -> Enclosure:
-    """The error's norm moves by the rounding of the data's."""
-    error = np.array(form.error(upper.value))
-    return enclose(lambda e: float(e) ** form.norm.degree, error, 2 * float(np.linalg.norm(upper.point.s)))
+    """Each error moves by the rounding of its own terms."""
+    X, norm = upper.point, form.norm
+    if not form.has_entries or (norm.p != 2 and not form.factorised):
+        return _enclosure_by_lines(form, upper)
+    E, terms = form.residual(X), form.terms(X)
+    if norm.p == 2:
+        return enclose(lambda E: inner(E, E) ** (norm.degree / 2), E, terms)
+    # Such a norm need not grow with each entry, so also move all that exceed their rounding by one common share.
+    resolved = abs(E) > ROUNDING * terms
+    share = np.min(terms[resolved] / abs(E[resolved]), initial=1 / ROUNDING)
+    ends = [upper.value]
+    for sizes in (terms, np.where(resolved, share * abs(E), terms)):
+        ends += enclose(lambda E: norm(np.linalg.svd(E, compute_uv=False)), E, sizes)
+    return Enclosure(min(ends), max(ends))
+
+
+def _enclosure_by_lines(form: Unitary, upper: Upper) -> Enclosure:
+    """For data that are known by products, the norm of each row's and each column's error moves by its rounding.
+
+    The stricter of the two counts, so that neither a huge row nor a huge column excuses the others.
+    """
+    X, E = upper.point, form.operator.minus(upper.point)
+    lows, highs = [], []
+    for lines, factor in ((E, X.U), (E.transposed(), X.V)):
+        errors, sizes = _row_norms(lines), np.linalg.norm(factor * X.s, axis=1)
+        least = sizes[sizes > ROUNDING * sizes.max(initial=0)].min(initial=np.inf) if X.rank else 0.0
+        low, high = enclose(lambda e: float(np.linalg.norm(e)), errors, 2 * np.maximum(sizes, least))
+        if total := np.linalg.norm(errors):
+            lows.append(low / total)
+            highs.append(high / total)
+    degree = form.norm.degree
+    return Enclosure(upper.value * max(lows, default=0) ** degree, upper.value * min(highs, default=1) ** degree)
 
 
 def is_cheap(form: Unitary) -> bool:
@@ -96,12 +134,27 @@ def _noise(form: Unitary) -> float:
     return form.rounding * form.spectral_estimate
 
 
-def _squared_distance(form: Unitary, X: LowRank) -> float:
-    if form.factorised or not isinstance(form.data, Implicit):
-        E = form.matrix - X.dense() if form.frame is None else form.frame.residual(X)
-        return inner(E, E)
-    total = form.frobenius**2
-    squared = total - 2 * inner(X.U * X.s, form.data.times(X.V)) + X.inner(X) if X.rank else total
-    if squared < _CANCELLED * total and math.prod(form.shape) <= _MOST_SUMMED_CELLS:
-        return form.data.minus(X).norm() ** 2
-    return max(squared, 0)
+def _squared_distance(form: Unitary, X: LowRank) -> Enclosure:
+    """Bounds on ‖data − X‖², which differ only where it cannot be summed entry by entry."""
+    if form.has_entries:
+        E = form.residual(X)
+        return Enclosure(inner(E, E), inner(E, E))
+    total, A = form.frobenius**2, form.operator
+    if not X.rank:
+        return Enclosure(total, total)
+    squared, rounding = total - 2 * inner(X.U * X.s, A.times(X.V)) + X.inner(X), 8 * EPS * total
+    if squared >= _CANCELLED * total:
+        return Enclosure(squared - rounding, squared)
+    if math.prod(form.shape) <= _MOST_SUMMED_CELLS:
+        squared = A.minus(X).norm() ** 2
+        return Enclosure(squared, squared)
+    probed = _PROBE_MARGIN * float(np.sum(_row_norms(A.minus(X)) ** 2))
+    return Enclosure(max(squared - rounding, 0), min(max(squared, 0) + rounding, probed))
+
+
+def _row_norms(A: Implicit) -> Array:
+    """Estimates of the rows' norms, from products with random vectors."""
+    rng, total = np.random.default_rng(3), np.zeros(A.shape[0])  # a stream that no solver draws from
+    for _ in range(_PROBES // GUARD):
+        total += squares(A.times(rng.standard_normal((A.shape[1], GUARD)).astype(A.dtype))).sum(axis=1)
+    return np.sqrt(total / _PROBES)

@@ -7,12 +7,13 @@ import numpy as np
 
 from lrmodel.certificates.base import Evidence, Lower, Upper
 from lrmodel.certificates.leading import ceilings
-from lrmodel.forms.approximation.blocks import full_blocks, separable_below, tail
+from lrmodel.certificates.tail import tail
+from lrmodel.forms.approximation.blocks import full_blocks, separable_below
 from lrmodel.forms.approximation.fit import FULL_SVD_WORK
 from lrmodel.forms.approximation.minorant import Minorant, Multiplier
 from lrmodel.forms.approximation.weighted import Weighted
 from lrmodel.forms.base import Candidate
-from lrmodel.forms.rounding import Enclosure, enclose
+from lrmodel.forms.rounding import ROUNDING, Enclosure, enclose
 from lrmodel.linalg.arrays import EPS, Array, inner
 from lrmodel.linalg.implicit import Implicit, leading_vectors
 from lrmodel.linalg.lowrank import LowRank
@@ -25,7 +26,7 @@ def origin(form: Weighted) -> Candidate:
 
 def upper(form: Weighted, X: LowRank, tol: float) -> Upper:
     """The objective of X, which is infinite unless it has the rank and the fixed entries."""
-    value = form.value(X) if form.admits(X, tol) else math.inf
+    value = form.value(X) if form.admits(X) else math.inf
     return Upper(X, value if math.isfinite(value) else math.inf)
 
 
@@ -42,7 +43,7 @@ def lower(
     if form.rank == 0:
         return Lower(upper(form, origin(form).point, tol).value, Evidence.FLOAT)
     if M is None:
-        return Lower(_from_blocks(form), Evidence.FLOAT)
+        return Lower(_from_blocks(form, tol), Evidence.FLOAT)
     minorant = Minorant.of(form, M)
     if minorant is None or not math.isfinite(inner(y, y)):
         return Lower()
@@ -51,9 +52,16 @@ def lower(
 
 
 def enclosure(form: Weighted, upper: Upper, lower: Lower) -> Enclosure:
-    """Each error moves by the rounding of its own terms."""
-    X, ridge = upper.point, form.ridge * upper.point.inner(upper.point)
-    return enclose(lambda e: max(inner(e, form.weigh(e)), 0) + ridge, form.residual(X), form.terms(X))
+    """Each error moves by the rounding of its own terms, at a fixed entry against its multiplier."""
+    X, fixed = upper.point, form.fixed
+    e, terms, ridge = form.residual(X), form.terms(X), form.ridge * X.inner(X)
+    ends = enclose(lambda e: max(inner(e, form.weigh(e)), 0) + ridge, e, terms)
+    others = ridge if lower.dual is None else ridge + 2 * inner(abs(lower.dual.y[fixed]), terms[fixed])
+    if form.coupling is not None:
+        # W's own entries move too. That matters where it is singular, so that large errors cancel.
+        counted = np.minimum(abs(e), form.sizes)
+        others += inner(counted, abs(form.coupling) @ counted)
+    return Enclosure(min(*ends, upper.value), max(*ends, upper.value)).widened(ROUNDING * others)
 
 
 def is_cheap(form: Weighted) -> bool:
@@ -72,7 +80,7 @@ def _lagrangian(
     b, M, ridge, r, (m, n) = form.values, minorant.M, form.ridge, form.rank, form.shape
     pull = ((M - ridge) * b + y) / np.sqrt(M)
     if m * n * n <= FULL_SVD_WORK or form.complete or 8 * r >= n:
-        distance, evidence = tail(form.pattern.dense(pull), r), Evidence.FLOAT
+        distance, evidence = tail(form.pattern.dense(pull), r, tol), Evidence.FLOAT
         squared = inner(distance, distance)
     else:
         A = Implicit.on(form.pattern, pull)
@@ -85,17 +93,15 @@ def _lagrangian(
         ridge * inner(b, (M - ridge) / M * b),
         2 * ridge * inner(y, b / M),
     ]
-    # A feasible point may miss its fixed entries by a little, and gain from that.
-    slack = 2 * form.slack * np.linalg.norm(y[form.fixed]) if len(form.fixed) else 0
-    return float(sum(terms) - 4 * math.sqrt(len(b)) * EPS * sum(map(abs, terms)) - slack), evidence
+    return float(sum(terms) - 4 * math.sqrt(len(b)) * EPS * sum(map(abs, terms))), evidence
 
 
-def _from_blocks(form: Weighted) -> float:
+def _from_blocks(form: Weighted, tol: float) -> float:
     """The sum over disjoint submatrices of their least error, under separable weights no larger than their own."""
     if form.coupling is not None:
         return 0.0
     total = 0.0
     for block in full_blocks(form.pattern, form.rank):
-        distance = tail(np.sqrt(separable_below(form.weights[block])) * form.values[block], form.rank)
+        distance = tail(np.sqrt(separable_below(form.weights[block])) * form.values[block], form.rank, tol)
         total += inner(distance, distance)
     return total

@@ -9,8 +9,6 @@ import numpy as np
 from lrmodel.forms.base import Form
 from lrmodel.linalg.arrays import EPS, Array
 
-_ON_CURVE = 1e-12  # the distance, in units of the points' spread, at which a point counts as on the curve
-
 
 @dataclass(frozen=True, eq=False)
 class Curve:
@@ -25,7 +23,7 @@ class Algebraic(Form):
     """Minimise Σ‖p̂ − p‖² subject to θᵀφ(p̂) = 0 at every point, for some θ ≠ 0.
 
     The features φ are the monomials up to `degree`; for a sphere, 1, the coordinates and their sum of squares.
-    `points` are centred, with a spread near 1.
+    `points` are centred, with a spread near 1. They still have the rounding of the `centre` that was subtracted.
     """
 
     family = "algebraic"
@@ -33,6 +31,7 @@ class Algebraic(Form):
     points: Array
     degree: int
     sphere: bool
+    centre: Array | float = 0.0
 
     @property
     def name(self) -> str:
@@ -59,10 +58,20 @@ class Algebraic(Form):
         slopes = [E[:, a] * powers[:, axes, (E - (axes == a)).clip(0)].prod(axis=2) for a in axes]
         return powers[:, axes, E].prod(axis=2) @ self.basis, np.array(slopes) @ self.basis
 
+    @cached_property
+    def typical(self) -> Array:
+        """The usual size of each coordinate, whatever a few far points are."""
+        return np.array([np.median(x[x > 0]) if x.any() else 0.0 for x in abs(self.points).T])
+
+    @cached_property
+    def terms(self) -> Array:
+        """The size of the numbers that each coordinate of each correction is the difference of."""
+        return 2 * (abs(self.points) + np.abs(self.centre) + self.typical)
+
     def level(self, kernel: Array, P: Array) -> tuple[Array, Array, Array]:
-        """θᵀφ at each point, its gradient, and whether the point seems to be on the curve."""
+        """θᵀφ at each point, its gradient, and whether the point is on the curve up to rounding."""
         f, gradient, rounding = self.polynomial(kernel, P)
-        slack = _ON_CURVE * np.linalg.norm(gradient, axis=1) + rounding
+        slack = rounding + 4 * EPS * abs(gradient) @ self.typical
         return f, gradient, (abs(f) <= slack) & np.isfinite(slack)
 
     def polynomial(self, kernel: Array, P: Array) -> tuple[Array, Array, Array]:

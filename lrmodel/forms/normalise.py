@@ -100,6 +100,13 @@ class Normalised:
         restored[self.order] = y.conj()
         return restored
 
+    def offset_sizes(self, offset: Array | float) -> Array | float:
+        """The size of a number, or of one for each column, in a shape that broadcasts to the form's."""
+        sizes = np.abs(offset) / self.unit
+        if not sizes.ndim:
+            return float(sizes)
+        return sizes.ravel()[self.cols].reshape((1, -1) if self.order is None else (-1, 1))
+
     def point(self, X: LowRank) -> LowRank:
         """A point in the user's shape and units."""
         U, V = (X.U, X.V) if self.order is None else (X.V, X.U)

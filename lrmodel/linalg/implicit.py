@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from lrmodel.linalg import graded
 from lrmodel.linalg.arrays import EPS, Array, adjoint, column_inner, inner
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.operators import GUARD, filled, outside, ritz
@@ -95,8 +96,11 @@ class Implicit:
 
     def projected(self, V: Array) -> LowRank:
         """A V Vᴴ, for orthonormal V: the nearest matrix whose rows lie in V's span."""
-        core = LowRank.of(self.times(V))
-        return LowRank(core.U, core.s, V @ core.V)
+        return graded.product(self.times(V), V)
+
+    def polished(self, X: LowRank) -> LowRank:
+        """A truncated SVD after a step of subspace iteration, which leaves each row and column its own rounding."""
+        return self.projected(graded.qr(self.adjoint_times(X.U))[0]) if X.rank else X
 
 
 def svd_rounding(shape: tuple[int, ...]) -> float:

@@ -71,7 +71,10 @@ class LowRank:
 
     def above(self, level: float) -> "LowRank":
         """The part whose singular values exceed `level`."""
-        rank = int(np.count_nonzero(self.s > level))
+        return self.leading(int(np.count_nonzero(self.s > level)))
+
+    def leading(self, rank: int) -> "LowRank":
+        """The part with the first `rank` singular values."""
         return LowRank(self.U[:, :rank], self.s[:rank], self.V[:, :rank])
 
     def shrunk(self, amount: float) -> "LowRank":

@@ -13,6 +13,7 @@ import numba
 import numpy as np
 
 from lrmodel.linalg.arrays import Array
+from lrmodel.linalg.compensated import impulse_response
 from lrmodel.linalg.kernels import compiled
 from lrmodel.linalg.subspaces import Subspaces
 
@@ -142,6 +143,14 @@ class Modes(Subspaces):
 
     def basis(self, length: int) -> Array:
         return self._rows(self._impulse(length))
+
+    def accurate_basis(self, length: int) -> Array:
+        diagonal, above, starts, backward, _ = self._layout
+        states = np.empty((len(diagonal), length), complex)
+        for c, runs_backward in enumerate(backward):
+            part = slice(starts[c], starts[c + 1])
+            states[part] = impulse_response(diagonal[part], above[part], length)[:, :: -1 if runs_backward else 1]
+        return self._rows(states)
 
     def continued(self, length: int, steps: int) -> Array:
         """The `steps` samples that follow `basis(length)`. Those of a growing mode may overflow."""

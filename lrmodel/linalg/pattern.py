@@ -64,6 +64,11 @@ class Pattern:
     rows: Array
     cols: Array
 
+    @classmethod
+    def full(cls, shape: tuple[int, int]) -> "Pattern":
+        """Every position."""
+        return cls(shape, *np.indices(shape, np.int32).reshape(2, -1))
+
     def __len__(self) -> int:
         return len(self.rows)
 

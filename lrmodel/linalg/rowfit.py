@@ -11,7 +11,7 @@ from lrmodel.linalg.grouping import Grouping
 from lrmodel.linalg.kernels import dot, kernel
 from lrmodel.linalg.pattern import Pattern
 
-# A ridge of this much times a row's least weight changes no cost, and picks the least-norm solution where a
+# A ridge of this much times a row's least weight changes no fit, and picks the least-norm solution where a
 # row has too few entries to determine one.
 _TIE_BREAK = 1e-17
 _WORK_PER_THREAD = 2_000_000
@@ -121,13 +121,13 @@ def _fit(
             b[k:length] = 0
             for a in range(r):
                 row[a] = _remove(Q[a], b, length)
-            cost += dot(b, b, length).real
             for e in range(k):
                 residual[e] = root[e] * b[e]
             for a in range(r - 1, -1, -1):
                 for c in range(a + 1, r):
                     row[a] -= T[a, c] * row[c]
                 row[a] *= T[a, a]
+            cost += (dot(b, b, k) + ridge * dot(row, row, r)).real  # the tie-break is no part of the cost
     return cost
 
 

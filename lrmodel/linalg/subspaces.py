@@ -13,6 +13,7 @@ from lrmodel.linalg.arrays import Array, as_real
 # Directions that a basis spans more weakly than this are left out: their coefficients would cancel, and
 # rounding would take the combination out of the subspace.
 WEAKEST = 1e-7
+SHORTEST = 1e-140  # a signal whose inverse norm can still be squared
 
 
 class Subspaces(ABC):
@@ -21,6 +22,10 @@ class Subspaces(ABC):
     @abstractmethod
     def basis(self, length: int) -> Array:
         """Signals whose real combinations fill the subspace."""
+
+    def accurate_basis(self, length: int) -> Array:
+        """The same with each entry right to its last place, at whatever cost."""
+        return self.basis(length)
 
     @abstractmethod
     def derivatives(self, coefficients: Array, pull: Array) -> tuple[Array, Array, Array]:
@@ -44,7 +49,7 @@ def lengths(root: Any, basis: Array, rows: Array | None = None) -> Array:
     if rows is None or (root.ndim == 1 and root.max(initial=0) > 1):
         rows = weighted(np.minimum(root, 1) if root.ndim == 1 else root, basis)
     norms = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-    return np.where(norms > 1e-140, norms, 1)
+    return np.where(norms > SHORTEST, norms, 1)
 
 
 @dataclass(frozen=True, eq=False)

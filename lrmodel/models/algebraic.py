@@ -59,7 +59,8 @@ def algebraic_fit(points: Any, degree: int = 2, *, sphere: bool = False) -> "Alg
         )
     centre = P[0] + (P - P[0]).mean(axis=0)
     unit = unit_of(P - centre)
-    return AlgebraicModel(Algebraic((P - centre) / unit, degree, bool(sphere)), centre, unit, entries.labels)
+    form = Algebraic((P - centre) / unit, degree, bool(sphere), centre / unit)
+    return AlgebraicModel(form, centre, unit, entries.labels)
 
 
 class AlgebraicModel(Model):

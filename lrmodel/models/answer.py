@@ -28,6 +28,24 @@ class Factors(NamedTuple):
         return cls(frozen(X.U), frozen(X.s), frozen(adjoint(X.V)))
 
 
+class Variables:
+    """The cvxpy variables that a ready model has made so far. Its answers share this, to tell them from any other."""
+
+    def __init__(self) -> None:
+        self._names: dict[int, str] = {}
+
+    def add(self, variable: Any) -> Any:
+        """Note a new variable, and return it."""
+        self._names[variable.id] = variable.name()
+        return variable
+
+    def name(self, variable: Any) -> str:
+        """The name of one of them. Raises a KeyError for anything else."""
+        if getattr(variable, "id", None) not in self._names:
+            raise KeyError(f"{variable!r} is not a variable of this model")
+        return self._names[variable.id]
+
+
 class Answer(ABC):
     """The parts of a `Result` that depend on the model. Each is described there."""
 

@@ -20,7 +20,7 @@ from lrmodel.forms.observations import Observations
 from lrmodel.linalg.arrays import gaussian
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.operators import Operator, ritz
-from lrmodel.models.answer import Posed
+from lrmodel.models.answer import Posed, Variables
 from lrmodel.models.classified import Classified
 from lrmodel.models.model import Model
 from lrmodel.models.result import Result
@@ -29,6 +29,8 @@ from lrmodel.solvers.categorical.factored import estimate
 
 if TYPE_CHECKING:
     import cvxpy as cp
+
+    from lrmodel.analysis.audit import Standard, Verdict
 
 _TOLERANCE, _STEPS = 1e-2, 10  # the fits only rank the penalties
 _RATIO, _PATIENCE, _MOST_FOLDS = 0.5, 1, 4
@@ -79,6 +81,7 @@ class CategoricalModel(Model):
         self._found, self._coding, self._penalty = found, coding, penalty
         self._form = coding.form(found.pattern, found.values, penalty or 1.0)
         self._latest: Any = None
+        self._variables = Variables()
 
     @cached_property
     def variable(self) -> "cp.Variable":
@@ -86,13 +89,15 @@ class CategoricalModel(Model):
         import cvxpy as cp
 
         require_dense(self._coding.shape, "the cvxpy problem", "model.solve() does not need it")
-        return cp.Variable(self._coding.shape, name="X", value=self._latest and self._latest.matrix())
+        X = cp.Variable(self._coding.shape, name="X", value=self._latest and self._latest.matrix())
+        return self._variables.add(X)
 
     @cached_property
     def _intercepts(self) -> "cp.Variable":
         import cvxpy as cp
 
-        return cp.Variable(len(self._form.zero().b), name="b", value=self._latest and self._latest.point.b)
+        b = cp.Variable(len(self._form.zero().b), name="b", value=self._latest and self._latest.point.b)
+        return self._variables.add(b)
 
     @cached_property
     def problem(self) -> "cp.Problem":
@@ -107,6 +112,12 @@ class CategoricalModel(Model):
     def __repr__(self) -> str:
         (m, n), count = self._found.pattern.shape, len(self._found.pattern)
         return f"<Model: categorical completion of {m:,} × {n:,} from {count:,} entries>"
+
+    def _check(self, answer: Any, dual: Any, standard: "Standard") -> "Verdict":
+        """The result may be that of another model of the same data, whose variables are not these."""
+        if isinstance(answer, Result) and isinstance(answer.answer, Classified):
+            answer = {self.variable: answer.answer.matrix(), self._intercepts: answer.answer.point.b}
+        return super()._check(answer, dual, standard)
 
     def _presentation(self) -> Presentation:
         return Presentation(self.variable)
@@ -126,7 +137,7 @@ class CategoricalModel(Model):
                 form.with_penalty(walk.chosen),
                 point or Scores(LowRank.of_product(walk.best.X.U, walk.best.X.V), walk.best.b),
             )
-        answer = partial(Classified, self._found, self._coding, walk)
+        answer = partial(Classified, self._found, self._coding, walk, self._variables)
         ending = walk.ending if walk else None
         return Posed(form, answer, point, ending is Ending.INTERRUPTED, ending is not None)
 

@@ -18,7 +18,7 @@ from lrmodel.forms.observations import Observations
 from lrmodel.forms.tolerance import Objective
 from lrmodel.linalg.arrays import Array, frozen
 from lrmodel.linalg.lowrank import LowRank
-from lrmodel.models.answer import Answer, Factors
+from lrmodel.models.answer import Answer, Factors, Variables
 
 _CELLS_AT_ONCE = 1 << 16
 
@@ -54,6 +54,7 @@ class Classified(Answer):
     found: Observations
     coding: Coding
     walk: Walk | None
+    variables: Variables
     outcome: Outcome
 
     @property
@@ -120,10 +121,7 @@ class Classified(Answer):
         return P.reshape(*shape, P.shape[1])
 
     def value_of(self, variable: Any) -> Array:
-        for value in (self.point.b, self._X):
-            if hasattr(variable, "id") and variable.shape == value.shape:
-                return self.matrix() if value is self._X else self.point.b.copy()
-        raise KeyError(f"{variable!r} is not a variable of this model")
+        return self.matrix() if self.variables.name(variable) == "X" else self.point.b.copy()
 
     def distance(self, other: "Classified") -> float:
         X, Y = self._X, other._X

@@ -4,7 +4,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from lrmodel.forms.coverage import Coverage
+from lrmodel.forms.labels import Labels
 from lrmodel.linalg.pattern import Pattern
+from lrmodel.models.answer import Variables
 from lrmodel.models.estimates import coverage_notes
 from lrmodel.models.model import Model
 from lrmodel.models.result import Result
@@ -19,10 +21,13 @@ class ReadyModel(Model):
 
     _latest: Result | None = None
 
+    def __init__(self, labels: Labels) -> None:
+        self._labels, self._variables = labels, Variables()
+
     @cached_property
     def variable(self) -> "cp.Variable":
         """The solution as a cvxpy variable. After a solve it has the solution as its value."""
-        X = self._new_variable()
+        X = self._variables.add(self._new_variable())
         if self._latest is not None:
             X.value = self._latest.answer.matrix()
         return X

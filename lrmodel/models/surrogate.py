@@ -62,7 +62,8 @@ class SurrogateModel(ReadyModel):
     """What `completion` returns for a `Surrogate`. Its results are `feasible` at best, and have no bound."""
 
     def __init__(self, form: Completion, surrogate: Surrogate, labels: Labels, center: str | None) -> None:
-        self._form, self._surrogate, self._labels, self._center = form, surrogate, labels, center
+        super().__init__(labels)
+        self._form, self._surrogate, self._center = form, surrogate, center
 
     def _new_variable(self) -> "cp.Variable":
         return self._form.variable()
@@ -101,7 +102,7 @@ class SurrogateModel(ReadyModel):
             )
         if point is None and settings.choose(choice.form)[0].name == "admm":  # the others have their own start
             point = choice.start
-        setting = Setting(normalised, self._labels, self._center, offset, None, self._form.values)
+        setting = Setting(normalised, self._labels, self._center, offset, None, self._form.values, self._variables)
         answer = partial(Filled, setting, choice=choice)
         return Posed(choice.form, answer, point, choice.ending is Ending.INTERRUPTED, choice.ending is not None)
 

@@ -51,10 +51,10 @@ def test_ctrl_c_gives_the_best_point_and_the_solve_can_go_on():
     assert model.solve(start=result).status == "optimal"
 
 
-def test_a_tolerance_below_rounding_stalls():
-    with pytest.warns(lr.StoppedWarning, match="progress"):
-        result = lr.completion(B).solve(tol=1e-18)
-    assert result.gap < 1e-12
+def test_a_tolerance_below_rounding_is_decided_by_rounding():
+    result = lr.completion(B).solve(tol=1e-18)
+    assert result.status == "optimal" and "rounding" in str(result)
+    assert 0 <= result.value - result.bound < 1e-13 * result.value
 
 
 def test_starts():
@@ -130,7 +130,7 @@ def test_cross_check_catches_a_solver_that_solves_another_problem(monkeypatch):
     )
     check = lr.completion(gappy()[0], penalty=0.7).cross_check()
     assert not check.agree
-    assert check.results["accelerated"].status == "stopped"
+    assert check.results["accelerated"].status == "feasible" and check.results["accelerated"].gap > 1e-5
     assert check.distances["accelerated"] > 1e-3
     assert "do NOT agree" in str(check)
 
@@ -143,7 +143,8 @@ def test_a_bound_above_the_value_is_never_optimal(monkeypatch):
     monkeypatch.setattr(family, "SOLVERS", [dataclasses.replace(s, max_iterations=60) for s in family.SOLVERS[:3]])
     check = lr.completion(B).cross_check()
     assert {result.status for result in check.results.values()} == {"stopped"}
-    assert not any(check.overlaps.values())
+    assert not check.agree
+    assert all(result.value > result.bound for result in check.results.values())  # a lower one is not feasible
 
 
 def test_only_what_is_used_is_imported():

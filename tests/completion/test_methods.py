@@ -144,14 +144,13 @@ def test_insteval(data_dir):
     assert s[36] + np.sqrt(2 * (result.value - result.bound)) < 16
 
 
-@pytest.mark.filterwarnings("ignore::lrmodel.StoppedWarning")
 def test_an_ignored_outlier_does_not_loosen_the_verdict():
     data, weights = gappy(30, 20)[0], np.ones((30, 20))
     data[0, 0], weights[0, 0] = 1e13, 0
     optimum = lr.completion(data, weights=weights, max_residual=3).solve().value
     weights[0, 0] = 1e-40
     result = lr.completion(data, weights=weights, max_residual=3).solve(max_iterations=100)
-    assert result.status != "optimal" or result.value == pytest.approx(optimum, rel=1e-5)
+    assert result.status == "optimal" and result.value == pytest.approx(optimum, rel=1e-5)
 
 
 def test_svt_on_noisy_data_beyond_the_full_svd():

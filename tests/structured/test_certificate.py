@@ -134,8 +134,8 @@ def test_large_filled_values_do_not_excuse_fixed_ones(factor):
 
 
 @pytest.mark.parametrize("heavy", [1e16, 1e20, 1e30])
-def test_one_heavy_weight_does_not_make_every_fit_optimal(heavy, rng):
+def test_one_heavy_weight_acts_like_a_fixed_value(heavy, rng):
     p = rng.standard_normal(14)
     fixed, result = (hankel_model(p, 2, weights=[w] + [1] * 13).solve() for w in (np.inf, heavy))
-    assert fixed.status == "optimal"
-    assert result.status != "optimal" or result.bound == pytest.approx(fixed.value, rel=1e-5)
+    assert result.status == fixed.status == "optimal"
+    assert result.value == pytest.approx(fixed.value, rel=1e-6) == result.bound

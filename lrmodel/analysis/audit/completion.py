@@ -15,13 +15,16 @@ from lrmodel.driver.settings import Settings
 from lrmodel.forms.base import Candidate
 from lrmodel.forms.completion import Completion, Kind
 from lrmodel.forms.normalise import Normalised
+from lrmodel.forms.rounding import ROUNDING, moved
 from lrmodel.forms.tolerance import Objective
-from lrmodel.linalg.arrays import Array, inner
+from lrmodel.forms.typical import offset_free_sizes
+from lrmodel.linalg.arrays import EPS, Array, inner
 from lrmodel.linalg.lowrank import LowRank
 
 # Gaps to solve to, as shares of `tol`. The first settles all but the answers that are close to `tol` themselves.
 _SHARES = (0.1, 1e-3, 1e-5)
 _LOOSEST = 1e-6  # the diagnosis needs a good solution, whatever `tol` is
+_SMALL_LINE = 1e3  # lines differ by this much without being in different units
 _SVD_WORK = 4e9  # m·n·min(m, n) of an SVD that takes about a second
 
 
@@ -44,8 +47,13 @@ class Audit:
     reference: Outcome | None = None
 
     @classmethod
-    def of(cls, normalised: Normalised, X: LowRank, standard: Standard, objective: Objective) -> "Audit":
-        """Evaluate an answer, given in the user's shape and the form's units."""
+    def of(
+        cls, normalised: Normalised, X: LowRank, e: Array, offsets: Array, standard: Standard, objective: Objective
+    ) -> "Audit":
+        """Evaluate an answer, given in the user's shape and the form's units.
+
+        `e` is its error on the pattern, from the user's own numbers. `offsets` is what centring took from each entry.
+        """
         inward = normalised.form
         form = replace(
             inward,
@@ -53,22 +61,21 @@ class Audit:
             values=normalised.entries(inward.values),
             weights=None if inward.weights is None else normalised.entries(inward.weights),
         )
-        e = form.values - X.on(form.pattern)
         value, misfit = form.nuclear_weight * X.nuclear_norm(), form.misfit(e)
         if form.kind is Kind.PENALISED:
             value += 0.5 * misfit**2
         elif form.kind is Kind.SVT:
             value += 0.5 * inner(X.s, X.s)
-        violation = float(np.linalg.norm(e[form.fixed])) / (form.size or 1)
-        if form.kind is Kind.BALL:
-            violation = max(violation, (misfit - form.parameter) / max(form.misfit(form.values), form.parameter))
-        charged = value
-        if violation > 0:
+        violation, charged = _violation(form, e, certificate.error_terms(form, abs(offsets))), value
+        if e[form.fixed].any() or (form.kind is Kind.BALL and misfit > form.parameter):
             repaired = certificate.upper(form, X, 0)
             if math.prod(X.shape) * min(X.shape) <= _SVD_WORK:
                 repaired = min(repaired, certificate.settle(form, repaired, 0), key=lambda upper: upper.value)
             charged = max(value, repaired.value)
-        enclosure = certificate.enclosure(form, Upper(certificate.Feasible(X), charged), Lower())
+        enclosure = certificate.enclosure(form, Upper(certificate.Feasible(X), charged), Lower(), abs(offsets))
+        # The answer's entries are rounded as their offsets are, and the nuclear norm sees each of those errors.
+        rounding = EPS * float(abs(offsets).max()) * math.sqrt(math.prod(form.shape) * min(form.shape))
+        enclosure = enclosure.widened(form.nuclear_weight * rounding)
         meets = violation <= standard.feasibility
         comparison = Comparison(standard.tolerance(objective), value, charged, enclosure, violation, meets)
         return cls(normalised, form, X, comparison)
@@ -106,3 +113,17 @@ class Audit:
         best = normalised.point(self.reference.upper.point.low_rank).scaled(1 / normalised.unit)
         unit = normalised.unit if self.form.interpolates else normalised.dual_unit
         return dict(mistakes(self.form, self.X, best, unit))
+
+
+def _violation(form: Completion, e: Array, terms: Array) -> float:
+    """The miss of the constraints beyond rounding, relative to the data as far as they are not an offset."""
+    if form.kind is not Kind.BALL and not form.fixed.any():
+        return 0.0
+    e, sizes = moved(e, -ROUNDING * terms), offset_free_sizes(form.pattern, form.values)
+    # An entry is measured against the data's root mean square, unless its own row and column are far below that.
+    mean = replace(form, values=sizes).felt_size / math.sqrt(len(e))
+    sizes = np.minimum(_SMALL_LINE * sizes, mean) if mean else np.full(len(e), 1 / math.sqrt(len(e)))
+    violation = float(np.linalg.norm((e / sizes)[form.fixed])) / math.sqrt(len(e))
+    if form.kind is Kind.BALL:
+        return max(violation, (form.misfit(e) - form.parameter) / max(form.misfit(sizes), form.parameter))
+    return violation

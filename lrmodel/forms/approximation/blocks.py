@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from lrmodel.linalg.arrays import Array
-from lrmodel.linalg.implicit import svd_rounding
 from lrmodel.linalg.pattern import Pattern
 
 _MOST_CELLS = 1 << 22
@@ -58,9 +57,3 @@ def separable_below(W: Array) -> Array:
     rows = (logs - columns).min(axis=1)
     M = np.outer(np.exp(rows), np.exp((logs - rows[:, None]).min(axis=0)))
     return M * (W / M).min()
-
-
-def tail(A: Array, rank: int) -> Array:
-    """Lower bounds on A's singular values after the first `rank`: the computed ones, less their rounding."""
-    s = np.linalg.svd(A, compute_uv=False)
-    return np.maximum(s[rank:] - svd_rounding(A.shape) * s[0], 0)

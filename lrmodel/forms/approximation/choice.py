@@ -84,11 +84,12 @@ def approximation_form(
     return least_squares(found, rank, 0.0) if coupling is None else _coupled(found, rank, coupling), found.labels
 
 
-def least_squares(found: Observations, rank: int, ridge: float) -> Fit:
-    """The form for Σ w|e|² + ridge·‖X‖²."""
+def least_squares(found: Observations, rank: int, ridge: float, offset: Array | float = 0.0) -> Fit:
+    """The form for Σ w|e|² + ridge·‖X‖², where centring has taken `offset` from the data."""
+    subtracted = np.abs(offset)
     if found.weights is None and not ridge and len(found.pattern) == math.prod(found.pattern.shape):
-        return _closed_form(found, rank, None, FROBENIUS)
-    return weighted(found, rank, ridge)
+        return replace(_closed_form(found, rank, None, FROBENIUS), subtracted=subtracted)
+    return replace(weighted(found, rank, ridge), subtracted=subtracted)
 
 
 def weighted(found: Observations, rank: int, ridge: float = 0.0) -> Weighted:
@@ -100,11 +101,9 @@ def as_weighted(form: Fit) -> Fit:
     """A plain least-squares problem in the form that the iterative methods take; any other as it is."""
     if not isinstance(form, Unitary) or form.norm is not FROBENIUS:
         return form
-    m, n = form.shape
-    everywhere = Pattern((m, n), *np.indices((m, n), np.int32).reshape(2, -1))
-    found = Observations(everywhere, form.matrix.ravel(), None, Labels())
+    found = Observations(Pattern.full(form.shape), form.matrix.ravel(), None, Labels())
     if form.sides is None:
-        return weighted(found, form.rank)
+        return replace(weighted(found, form.rank), subtracted=form.subtracted)
     return _coupled(found, form.rank, tuple(side.conj().T @ side for side in form.sides))
 
 

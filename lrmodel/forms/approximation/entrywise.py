@@ -9,12 +9,14 @@ import numpy as np
 
 from lrmodel.forms.approximation.fit import PatternFit, inexpressible
 from lrmodel.forms.normalise import Normalised
+from lrmodel.forms.rounding import ROUNDING
+from lrmodel.forms.typical import offset_free_sizes
 from lrmodel.linalg.arrays import Array
 
 if TYPE_CHECKING:
     import cvxpy as cp
 
-MATCH = 1e-9  # for p = 0, an entry is right if it agrees to this fraction of itself, or of a typical entry
+MATCH = 1e-9  # for p = 0, an entry is right if it agrees to rounding, or to this share of its size without offsets
 MOST_P = 50  # beyond it the p-th powers of small errors underflow
 
 
@@ -40,9 +42,14 @@ class Entrywise(PatternFit):
         return 1.0 if self.p == math.inf else self.p
 
     @cached_property
+    def offset_free_sizes(self) -> Array:
+        """The values' sizes, as far as they are not due to an offset."""
+        return offset_free_sizes(self.pattern, self.values)
+
+    @cached_property
     def slack(self) -> Array:
         """For p = 0, the error up to which each entry is right."""
-        return MATCH * np.maximum(abs(self.values), self.typical)
+        return np.maximum(MATCH * self.offset_free_sizes, 2 * ROUNDING * self.sizes)
 
     def objective(self, e: Array) -> float:
         """The objective of an error."""

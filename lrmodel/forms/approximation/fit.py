@@ -1,16 +1,19 @@
 """What the forms of low-rank approximation have in common."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
 from lrmodel.forms.base import Form
 from lrmodel.forms.completion import Completion, Kind
 from lrmodel.forms.normalise import Normalised
-from lrmodel.linalg.arrays import EPS, Array, adjoint
+from lrmodel.forms.rounding import ROUNDING, RUN_OFF
+from lrmodel.forms.typical import line_sizes
+from lrmodel.linalg.arrays import Array
+from lrmodel.linalg.graded import product
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.pattern import Pattern
 
@@ -18,14 +21,8 @@ if TYPE_CHECKING:
     import cvxpy as cp
 
 FULL_SVD_WORK = 2e8  # m·n·min(m, n) of an SVD that takes about a tenth of a second
-RANK_SLACK = 1e-3  # a point has rank r if σ_{r+1} is at most this fraction of `tol` times σ₁
-
-
-def product(L: Array, R: Array) -> LowRank:
-    """L Rᴴ, accurate to rounding however ill-conditioned the factors are."""
-    Q, T = np.linalg.qr(R)
-    U, s, Vh = np.linalg.svd(L @ adjoint(T), full_matrices=False)
-    return LowRank(U, s, Q @ adjoint(Vh)).above(4 * EPS * s.max(initial=0))
+NEARLY_EXACT = 1e-6  # errors of this share of their terms are those of exact data in single precision
+_Form = TypeVar("_Form", bound="PatternFit")
 
 
 def inexpressible(objective: str) -> ValueError:
@@ -81,9 +78,9 @@ class Fit(Form):
         """The norm of the error that has this objective."""
         raise NotImplementedError
 
-    def admits(self, X: LowRank, tol: float) -> bool:
-        """Whether X is finite and within the rank limit."""
-        return bool(np.isfinite(X.s).all() and (X.rank <= self.rank or X.s[self.rank] <= RANK_SLACK * tol * X.s[0]))
+    def admits(self, X: LowRank) -> bool:
+        """Whether X is finite, and has no more factors than the rank limit allows."""
+        return X.rank <= self.rank and bool(np.isfinite(X.s).all())
 
     def refuse(self, method: str) -> None:
         """A convex solver cannot take the rank limit."""
@@ -93,12 +90,20 @@ class Fit(Form):
 
 @dataclass(frozen=True, eq=False)
 class PatternFit(Fit):
-    """Fit `values` on `pattern`, with positive `weights`."""
+    """Fit `values` on `pattern`, with positive `weights`.
+
+    Attributes
+    ----------
+    subtracted
+        The size of the offset that centring took from each column, whose rounding the values still have. It is a
+        matrix of one row or one column, or a number.
+    """
 
     pattern: Pattern
     values: Array
     weights: Array
     rank: int
+    subtracted: Array | float = field(default=0.0, kw_only=True)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -116,6 +121,11 @@ class PatternFit(Fit):
         return self.pattern
 
     @property
+    def degree(self) -> float:
+        """The objective grows as this power of the data's unit."""
+        return 2.0
+
+    @property
     def complete(self) -> bool:
         """Whether there are no gaps."""
         return len(self.pattern) == math.prod(self.shape)
@@ -130,21 +140,66 @@ class PatternFit(Fit):
         """The size of an ordinary non-zero entry, whatever the outliers."""
         return float(np.median(abs(self.values[self.values != 0]))) if self.values.any() else 1.0
 
+    @cached_property
+    def line_sizes(self) -> tuple[Array, Array]:
+        """A factor for each row and each column, whose products are the values' typical sizes."""
+        return line_sizes(self.pattern, self.values)
+
+    @cached_property
+    def sizes(self) -> Array:
+        """What the rounding of each value is relative to."""
+        (rows, columns), i, j = self.line_sizes, self.pattern.rows, self.pattern.cols
+        return abs(self.values) + rows[i] * columns[j] + np.broadcast_to(self.subtracted, self.shape)[i, j]
+
     def terms(self, X: LowRank) -> Array:
         """The size of the numbers that each entry of the residual is the difference of."""
-        rows, columns = (np.linalg.norm(F * np.sqrt(X.s), axis=1) for F in (X.U, X.V))
-        return abs(self.values) + rows[self.pattern.rows] * columns[self.pattern.cols]
+        products = self.pattern.sample(abs(X.U) * X.s, abs(X.V))
+        return self.sizes + np.minimum(products, RUN_OFF * self.sizes)
+
+    def fits(self, X: LowRank, accuracy: float = ROUNDING, places: Array | slice = slice(None)) -> bool:
+        """Whether each error, or each at these places, is at most this share of its terms."""
+        return bool((abs(self.residual(X)) <= accuracy * self.terms(X))[places].all())
 
     def residual(self, X: LowRank) -> Array:
         """The data minus X, on the pattern."""
         return self.values - X.on(self.pattern)
+
+    def rescaled(self, rows: Array, columns: Array) -> "Rescaled[Self]":
+        """The same problem for diag(rows)·X·diag(columns)."""
+        s = rows[self.pattern.rows] * columns[self.pattern.cols]
+        return Rescaled(replace(self, values=self.values * s, weights=self.weights / s**self.degree), rows, columns)
 
     def normalised(self) -> tuple[Self, Normalised]:
         """The same problem without empty lines, at least as tall as wide and near 1, and the way back."""
         frame = Normalised.of(Completion(Kind.PENALISED, self.pattern, self.values, 0.0, self.weights))
         form, rank = frame.form, min(self.rank, frame.form.pattern.shape[1])
         assert form.weights is not None
-        return replace(self, pattern=form.pattern, values=form.values, weights=form.weights, rank=rank), frame
+        subtracted = frame.offset_sizes(self.subtracted)
+        return replace(
+            self, pattern=form.pattern, values=form.values, weights=form.weights, rank=rank, subtracted=subtracted
+        ), frame
+
+
+@dataclass(frozen=True, eq=False)
+class Rescaled(Generic[_Form]):
+    """A problem whose point is diag(rows)·X·diag(columns), where X is that of another."""
+
+    form: _Form
+    rows: Array
+    columns: Array
+
+    @classmethod
+    def identity(cls, form: _Form) -> "Rescaled[_Form]":
+        """The problem as it is."""
+        return cls(form, np.ones(form.shape[0]), np.ones(form.shape[1]))
+
+    def then(self, further: "Rescaled[_Form]") -> "Rescaled[_Form]":
+        """This rescaling followed by one of its `form`."""
+        return Rescaled(further.form, self.rows * further.rows, self.columns * further.columns)
+
+    def point(self, L: Array, V: Array) -> LowRank:
+        """The X for which the rescaled point is L Vᵀ."""
+        return product(L / self.rows[:, None], V.conj() / self.columns[:, None])
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,15 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lrmodel.forms.approximation.fit import FULL_SVD_WORK, Fit, inexpressible, product
+from lrmodel.forms.approximation.fit import FULL_SVD_WORK, Fit, PatternFit, inexpressible
 from lrmodel.forms.base import TooLargeError
 from lrmodel.forms.completion import require_dense
 from lrmodel.forms.normalise import unit_of
+from lrmodel.linalg import graded
 from lrmodel.linalg.arrays import Array, adjoint, gaussian, power_of_two
 from lrmodel.linalg.definite import right_inverse
+from lrmodel.linalg.graded import product
 from lrmodel.linalg.implicit import Implicit, svd_rounding
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.operators import GUARD
+from lrmodel.linalg.pattern import Pattern
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -70,6 +73,8 @@ class Unitary(Fit):
         A and B, each a `square_root`; None for identities. They go with dense data.
     frame
         Where `sides` were absorbed into the data, the way back: undoing them can cost accuracy.
+    subtracted
+        As in `PatternFit`.
     """
 
     family = "unitary"
@@ -80,6 +85,7 @@ class Unitary(Fit):
     size: float | None = None
     sides: tuple[Array, Array] | None = None
     frame: "Scaled | None" = None
+    subtracted: Array | float = 0.0
 
     @property
     def name(self) -> str:
@@ -123,18 +129,44 @@ class Unitary(Fit):
         return LowRank(U, s, adjoint(Vh))
 
     @cached_property
+    def graded_svd(self) -> LowRank:
+        """The same by a slower method, which resolves rows and columns of very different sizes."""
+        return graded.svd(self.matrix)
+
+    @property
+    def has_entries(self) -> bool:
+        """Whether the data are held densely, and not only as products."""
+        return self.factorised or not isinstance(self.data, Implicit)
+
+    def residual(self, X: LowRank) -> Array:
+        """The data minus X, dense."""
+        return self.matrix - X.dense() if self.frame is None else self.frame.residual(X)
+
+    def terms(self, X: LowRank) -> Array:
+        """The size of the numbers that each entry of the residual is the difference of."""
+        if self.frame is not None:
+            return self.frame.terms(X)
+        return self.entries.terms(X).reshape(self.shape)
+
+    @cached_property
+    def entries(self) -> PatternFit:
+        """The data entry by entry, which is all that matters to an exact fit."""
+        values = self.matrix.ravel()
+        return PatternFit(Pattern.full(self.shape), values, np.ones(len(values)), self.rank, subtracted=self.subtracted)
+
+    @cached_property
     def frobenius(self) -> float:
         """‖data‖."""
         if self.size is not None:
             return self.size
-        if self.factorised or not isinstance(self.data, Implicit):
+        if self.has_entries:
             return float(np.linalg.norm(self.matrix))
         if math.prod(self.shape) > _MOST_OPERATOR_CELLS:
             raise TooLargeError(
                 f"the Frobenius error of an operator takes all its {math.prod(self.shape):,} entries, and the limit "
                 f'is {_MOST_OPERATOR_CELLS:,}; norm="spectral" has the same solution, and takes a few products'
             )
-        return self.data.norm()
+        return self.operator.norm()
 
     @cached_property
     def spectral_estimate(self) -> float:
@@ -195,7 +227,9 @@ class Unitary(Fit):
             data = (adjoint(data) if wide else data) / unit
         form = replace(self, data=data, rank=min(self.rank, data.shape[1]), size=self.size and self.size / unit)
         frame = Scaled(self, unit, wide)
-        return replace(form, sides=None, frame=self.sides and frame), frame
+        subtracted = np.atleast_2d(self.subtracted / unit)
+        subtracted = subtracted.T if wide else subtracted
+        return replace(form, sides=None, frame=self.sides and frame, subtracted=subtracted), frame
 
     def declare(self, X: "cp.Expression") -> tuple[Any, list[Any]]:
         """The objective and the convex constraints in cvxpy."""
@@ -232,6 +266,12 @@ class Scaled:
         assert self.original.sides is not None
         A, B = self.original.sides
         return A @ (self.original.matrix - self.point(X).dense()) @ adjoint(B) / self.unit
+
+    def terms(self, X: LowRank) -> Array:
+        """The size of the numbers that each entry of that error is the sum of."""
+        assert self.original.sides is not None
+        A, B = self.original.sides
+        return abs(A) @ self.original.terms(self.point(X)) @ abs(B).T / self.unit
 
     def unseen(self, X: LowRank) -> LowRank | None:
         """Another matrix of no higher rank than X, or of rank 1, that singular `sides` cannot tell from it."""

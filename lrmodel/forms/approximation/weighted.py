@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from lrmodel.forms.approximation.fit import PatternFit
+from lrmodel.forms.approximation.fit import PatternFit, Rescaled
 from lrmodel.forms.normalise import Normalised
 from lrmodel.linalg.arrays import Array, inner
 from lrmodel.linalg.definite import congruent, square_root
@@ -15,9 +15,6 @@ from lrmodel.linalg.lowrank import LowRank
 
 if TYPE_CHECKING:
     import cvxpy as cp
-
-_FIXED_SLACK = 1e-12  # of the data's norm: so close that slack cannot buy a lower value
-_UNEVEN = 1e3  # the spread of the lines' weights beyond which balancing pays
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,21 +51,15 @@ class Weighted(PatternFit):
         """The weights, with 0 at the fixed entries."""
         return np.where(np.isinf(self.weights), 0, self.weights)
 
-    @cached_property
-    def slack(self) -> float:
-        """The norm of the error that is allowed on the fixed entries. Outliers elsewhere do not add to it."""
-        most = abs(self.values[self.fixed]).max(initial=self.typical)
-        return _FIXED_SLACK * float(np.linalg.norm(np.minimum(abs(self.values), most)))
-
     def weigh(self, e: Array) -> Array:
         """W e, without the fixed entries."""
         return self.soft_weights * e if self.coupling is None else self.coupling @ e
 
     def value(self, X: LowRank) -> float:
         """The objective, or infinity if X misses the fixed entries by more than rounding."""
-        e = self.residual(X)
-        if len(self.fixed) and np.linalg.norm(e[self.fixed]) > self.slack:
+        if len(self.fixed) and not self.fits(X, places=self.fixed):
             return math.inf
+        e = self.residual(X)
         return max(inner(e, self.weigh(e)), 0) + (self.ridge and self.ridge * X.inner(X))
 
     def error(self, value: float) -> float:
@@ -87,21 +78,15 @@ class Weighted(PatternFit):
         """The root mean square of a point of this Frobenius norm, over the largest entry of the data."""
         return norm / math.sqrt(math.prod(self.shape)) / float(abs(self.values).max() or 1)
 
-    def balanced(self) -> tuple[Self, Array, Array]:
-        """The problem for diag(a)·X·diag(c), whose rows and columns have similar weights; and a and c."""
-        (m, n), i, j = self.shape, self.pattern.rows, self.pattern.cols
-        a, c, soft = np.zeros(m), np.zeros(n), np.isfinite(self.weights)
-        logs, rows, cols = np.log(self.weights[soft]), i[soft], j[soft]
-        if not self.ridge and len(logs) and np.ptp(logs) > math.log(_UNEVEN):
-            for _ in range(3):
-                a = _medians(logs - c[cols], rows, m)
-                c = _medians(logs - a[rows], cols, n)
-        if max(np.ptp(a), np.ptp(c)) <= math.log(_UNEVEN):
-            return self, np.ones(m), np.ones(n)
-        a, c = np.exp(a / 2), np.exp(c / 2)
-        s = a[i] * c[j]
-        W = None if self.coupling is None else congruent(self.coupling, 1 / s)
-        return replace(self, values=self.values * s, weights=self.weights / s**2, coupling=W), a, c
+    def rescaled(self, rows: Array, columns: Array) -> "Rescaled[Self]":
+        """See `PatternFit`. A ridge does not allow it."""
+        if self.ridge:
+            return Rescaled.identity(self)
+        found = super().rescaled(rows, columns)
+        if self.coupling is None:
+            return found
+        W = congruent(self.coupling, 1 / (rows[self.pattern.rows] * columns[self.pattern.cols]))
+        return replace(found, form=replace(found.form, coupling=W))
 
     def declare(self, X: "cp.Expression") -> tuple[Any, list[Any]]:
         """The objective and the convex constraints in cvxpy."""
@@ -113,9 +98,3 @@ class Weighted(PatternFit):
         exact = [e[self.fixed] == 0] if len(self.fixed) else []
         misfit = cp.sum_squares(e if (self.weights == 1).all() else cp.multiply(np.sqrt(self.soft_weights), e))
         return (misfit + self.ridge * cp.sum_squares(X) if self.ridge else misfit), exact
-
-
-def _medians(values: Array, lines: Array, size: int) -> Array:
-    """The lower median of each line's values, or of all where it has none."""
-    counts, ordered = np.bincount(lines, minlength=size), values[np.lexsort((values, lines))]
-    return np.where(counts, ordered[np.cumsum(counts) - 1 - counts // 2], np.median(values))

@@ -7,10 +7,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from lrmodel.forms.base import Form
-from lrmodel.forms.rounding import ROUNDING
+from lrmodel.forms.rounding import ROUNDING, Enclosure, enclose, entry_sizes
 from lrmodel.forms.structured.affine import Affine
 from lrmodel.forms.structured.shifts import Polynomials, Series, find_polynomials, find_series
+from lrmodel.forms.typical import typical_sizes
 from lrmodel.linalg.arrays import Array, inner, squares
+from lrmodel.linalg.pattern import Pattern
 from lrmodel.linalg.subspaces import Subspaces
 
 # Fixed values that a subspace may be unable to meet get this weight, the others' being about 1. It leaves them
@@ -72,13 +74,40 @@ class Structured(Form):
 
     @cached_property
     def energy(self) -> float:
-        """The cost of p̂ = 0, or 1 if that is 0."""
-        return self.cost(np.zeros_like(self.data)) or 1.0
+        """The cost of setting all but the pinned parameters to 0, or 1 if that is 0."""
+        return self.cost(np.where(self.pinned, self.data, 0)) or 1.0
 
     @cached_property
     def noise(self) -> float:
-        """The cost of changing each parameter by its rounding. Solvers cannot tell lower costs apart."""
-        return ROUNDING**2 * self.energy
+        """The cost of changing each parameter by its rounding, at no more than the usual weight. Descents end there."""
+        return ROUNDING**2 * (float(np.minimum(self.finite_weights, 1) @ squares(self.data)) or 1.0)
+
+    @cached_property
+    def terms(self) -> Array:
+        """For each parameter, the size of the numbers that its change is the difference of.
+
+        One that happens to be near 0 counts as much as its like: those of its series, or of its row and column.
+        """
+        sizes = abs(self.data)
+        typical = np.full(len(sizes), entry_sizes(self.data).min() or 1.0)
+        if self.pattern is None:
+            S, uses = self.wide(self.data).ravel(), abs(self.wide.linear)
+            entries = typical_sizes(Pattern.full(self.wide.shape), S)
+            typical = np.maximum(typical, (uses.T @ entries) / np.maximum(uses.power(2).sum(axis=0), 1))
+        for part in self.pattern.parts if self.pattern else ():
+            if (own := sizes[part]).any():
+                padded = np.pad(own, 1, mode="edge")
+                typical[part] = np.maximum(np.median(own[own > 0]), np.minimum(padded[:-2], padded[2:]))
+        return 2 * (sizes + typical)
+
+    def enclosure(self, values: Array) -> Enclosure:
+        """The range of the cost if each change moves by the rounding of its own terms."""
+        ends = [*enclose(self._cost_of, values - self.data, self.terms), self.cost(values)]
+        return Enclosure(min(ends), max(ends))
+
+    def matches(self, values: Array, accuracy: float = ROUNDING) -> bool:
+        """Whether each parameter that has data is changed by at most this share of its terms."""
+        return bool((abs(values - self.data) <= accuracy * self.terms)[self.weights > 0].all())
 
     @property
     def is_real(self) -> bool:
@@ -91,13 +120,20 @@ class Structured(Form):
         return np.isinf(self.weights)
 
     @cached_property
+    def pinned(self) -> Array:
+        """Which are fixed, or so heavy that a projection cannot tell them from fixed ones."""
+        return self.weights >= FIXED_WEIGHT
+
+    @cached_property
     def finite_weights(self) -> Array:
         """The weights, with 0 for the fixed parameters."""
         return np.where(self.fixed, 0, self.weights)
 
     def cost(self, values: Array) -> float:
         """‖values − p‖²_W over the parameters that are not fixed."""
-        change = values - self.data
+        return self._cost_of(values - self.data)
+
+    def _cost_of(self, change: Array) -> float:
         if self.coupling:
             change = self.coupling[1] @ change
             return inner(change, change)
@@ -107,7 +143,7 @@ class Structured(Form):
         """A root of W on some parameters: a vector if it is diagonal, and otherwise a matrix."""
         if self.coupling:
             return self.coupling[1][:, part]
-        return np.sqrt(np.where(self.fixed[part], fixed_weight, self.weights[part]))
+        return np.sqrt(np.where(self.pinned[part], fixed_weight, self.weights[part]))
 
     @cached_property
     def pattern(self) -> Series | Polynomials | None:

@@ -19,7 +19,7 @@ from lrmodel.forms.labels import Labels
 from lrmodel.forms.tolerance import Objective
 from lrmodel.linalg.arrays import Array, adjoint, frozen
 from lrmodel.linalg.lowrank import LowRank
-from lrmodel.models.answer import Answer, Factors
+from lrmodel.models.answer import Answer, Factors, Variables
 from lrmodel.models.approximation import duals
 from lrmodel.models.estimates import NOT_KNOWN_UNIQUE, Covered, centring_notes, coverage_notes, entries_at
 
@@ -123,6 +123,7 @@ class Approximated(Answer):
     stated: Stated
     frame: Frame
     outcome: Outcome
+    variables: Variables = field(default_factory=Variables, kw_only=True)
 
     @cached_property
     def low_rank(self) -> LowRank:
@@ -202,8 +203,7 @@ class Approximated(Answer):
         return entries_at(self.low_rank, self.stated.offset, self.stated.labels, rows, cols)
 
     def value_of(self, variable: Any) -> Array:
-        if not hasattr(variable, "id") or variable.shape != self.low_rank.shape:
-            raise KeyError(f"{variable!r} is not a variable of this model")
+        self.variables.name(variable)
         return self.matrix()
 
     def distance(self, other: Answer) -> float:

@@ -12,6 +12,7 @@ from lrmodel.driver.loop import Outcome
 from lrmodel.driver.settings import Settings
 from lrmodel.driver.status import CUT_SHORT, Ending
 from lrmodel.forms.approximation.choice import approximation_form, as_weighted, least_squares, read_norm, weighted
+from lrmodel.forms.approximation.fit import NEARLY_EXACT
 from lrmodel.forms.approximation.weighted import Weighted
 from lrmodel.forms.centring import centred
 from lrmodel.forms.checks import real_number, whole_number
@@ -98,14 +99,15 @@ def rank_completion(found: Observations, rank: int, ridge: float | str | None, c
 
 def _ridged(found: Observations, rank: int, center: str | None, offset: Array, ridge: float | str) -> Stated:
     number = chosen_ridge(weighted(found, rank)) if isinstance(ridge, str) else real_number("ridge", ridge, zero=True)
-    return Stated(least_squares(found, rank, number), found.labels, center, offset, isinstance(ridge, str))
+    return Stated(least_squares(found, rank, number, offset), found.labels, center, offset, isinstance(ridge, str))
 
 
 class ApproximationModel(ReadyModel):
     """What `approximation` and `completion(rank=r)` return. `ridged` restates it, if its ridge was left open."""
 
     def __init__(self, stated: Stated, ridged: Callable[[str], Stated] | None = None) -> None:
-        self._stated, self._labels, self._ridged = stated, stated.labels, ridged
+        super().__init__(stated.labels)
+        self._stated, self._ridged = stated, ridged
 
     @cached_property
     def problem(self) -> "cp.Problem":
@@ -134,7 +136,7 @@ class ApproximationModel(ReadyModel):
         form, frame = stated.form.normalised()
         if start is not None:
             start = frame.inward(*as_factors(start, "start", stated.form, stated.offset))
-        return Posed(form, partial(Approximated, stated, frame), start)
+        return Posed(form, partial(Approximated, stated, frame, variables=self._variables), start)
 
     def _settle_ridge(self) -> None:
         """Decide an open ridge as a default solve would, so that every use of the model means the same one."""
@@ -147,6 +149,6 @@ class ApproximationModel(ReadyModel):
         if not (ridged and isinstance(form, Weighted)) or outcome.ending in (*CUT_SHORT, Ending.ITERATIONS):
             return False
         self._ridged = None
-        if not outcome.closed and form.spread(math.sqrt(X.inner(X))) > RUNAWAY:
+        if form.spread(math.sqrt(X.inner(X))) > RUNAWAY and not (outcome.closed or form.fits(X, NEARLY_EXACT)):
             self._stated = ridged("auto")
         return self._stated.ridge > 0

@@ -10,13 +10,13 @@ import scipy.sparse
 from scipy.spatial.distance import cdist
 
 from lrmodel.forms import containers
-from lrmodel.forms.approximation.fit import product
 from lrmodel.forms.checks import real_number, whole_number
 from lrmodel.forms.completion import require_dense
 from lrmodel.forms.labels import Labels
 from lrmodel.forms.normalise import unit_of
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.definite import factorised
+from lrmodel.linalg.graded import product
 from lrmodel.linalg.lowrank import LowRank, orthonormal
 from lrmodel.models.approximation.sketch import Sketched
 

@@ -16,7 +16,7 @@ from lrmodel.forms.tolerance import Objective
 from lrmodel.linalg.arrays import Array, frozen
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.pattern import Pattern
-from lrmodel.models.answer import Answer, Factors
+from lrmodel.models.answer import Answer, Factors, Variables
 from lrmodel.models.estimates import NOT_KNOWN_UNIQUE, Covered, centring_notes, coverage_notes, entries_at
 
 if TYPE_CHECKING:
@@ -101,6 +101,7 @@ class Setting:
     offset: Array
     path: Path | None
     given: Array | None = None
+    variables: Variables = field(default_factory=Variables)
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,8 +176,7 @@ class Completed(Answer):
         return entries_at(self.low_rank, self.setting.offset, self.setting.labels, rows, cols, correction)
 
     def value_of(self, variable: Any) -> Array:
-        if getattr(variable, "shape", None) != self._pattern.shape or not hasattr(variable, "id"):
-            raise KeyError(f"{variable!r} is not a variable of this model")
+        self.setting.variables.name(variable)
         return self.matrix()
 
     def distance(self, other: "Completed") -> float:

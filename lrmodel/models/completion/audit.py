@@ -10,6 +10,7 @@ from lrmodel.analysis.audit.completion import Audit
 from lrmodel.driver.loop import Outcome
 from lrmodel.forms import containers
 from lrmodel.forms.base import TooLargeError
+from lrmodel.forms.centring import offset_at
 from lrmodel.forms.labels import Labels
 from lrmodel.forms.normalise import Normalised
 from lrmodel.linalg.arrays import Array, adjoint
@@ -26,7 +27,8 @@ def audit_completion(present: Any, answer: Any, dual: Any, standard: Standard) -
     """The verdict on a completion, where `present` makes a `Completed` of an outcome."""
     blank: Completed = present(None)
     setting, normalised = blank.setting, blank.setting.normalised
-    found = Audit.of(normalised, _point(answer, blank), standard, blank.objective)
+    offsets = offset_at(setting.offset, normalised.original.pattern.cols) / normalised.unit
+    found = Audit.of(normalised, *_point(answer, blank), offsets, standard, blank.objective)
     notes: dict[str, str] = {}
     if dual is not None:
         y, notes = _dual(_aligned(dual, setting.labels, "dual"), normalised)
@@ -60,8 +62,8 @@ def _aligned(given: Any, labels: Labels, name: str) -> Any:
     return given
 
 
-def _point(answer: Any, blank: Completed) -> LowRank:
-    """The answer without the offset, in the form's units."""
+def _point(answer: Any, blank: Completed) -> tuple[LowRank, Array]:
+    """The answer without the offset, and its error on the pattern, in the form's units."""
     setting, unit = blank.setting, blank.setting.normalised.unit
     if isinstance(answer, Result):
         try:
@@ -75,7 +77,12 @@ def _point(answer: Any, blank: Completed) -> LowRank:
     if not float(abs(S).max(initial=0)) / unit * float(abs(T).max(initial=0)) < _LARGEST:
         raise ValueError(f"answer is over {_LARGEST:g} times as large as the data: the solver has diverged")
     core = LowRank.of(S / unit @ adjoint(T)) if S.size and T.size else LowRank.zero((len(S), len(T)), L.dtype)
-    return LowRank(P @ core.U, core.s, Q @ core.V)
+    # An SVD rounds every entry as it does the largest, so the error comes from the numbers as they were given.
+    if isinstance(answer, tuple):
+        fitted = form.pattern.sample(L, R)
+    else:
+        fitted = (containers.numbers(answer, "answer") - setting.offset)[form.pattern.rows, form.pattern.cols]
+    return LowRank(P @ core.U, core.s, Q @ core.V), (form.values - fitted) / unit
 
 
 def _dual(dual: Any, normalised: Normalised) -> tuple[Array, dict[str, str]]:

@@ -124,7 +124,8 @@ class CompletionModel(ReadyModel):
     """What `completion` returns."""
 
     def __init__(self, form: Completion, labels: Labels, center: str | None) -> None:
-        self._form, self._labels, self._center = form, labels, center
+        super().__init__(labels)
+        self._form, self._center = form, center
 
     @cached_property
     def problem(self) -> "cp.Problem":
@@ -204,7 +205,8 @@ class CompletionModel(ReadyModel):
             form = replace(form, parameter=path.penalty)
             factors = factors or (traced.start.U * traced.start.s, traced.start.V)
         normalised = Normalised.of(form)
-        answer = partial(Completed, Setting(normalised, self._labels, self._center, offset, path, self._form.values))
+        setting = Setting(normalised, self._labels, self._center, offset, path, self._form.values, self._variables)
+        answer = partial(Completed, setting)
         point = factors and normalised.inward(*factors)
         return Posed(normalised.form, answer, point, interrupted, path is not None and not path.complete)
 

@@ -167,7 +167,8 @@ class StructuredModel(Model):
         import cvxpy as cp
 
         like = self._setting.like
-        return cp.Variable(like.shape, name="p", complex=like.dtype.kind == "c", value=self._latest)
+        p = cp.Variable(like.shape, name="p", complex=like.dtype.kind == "c", value=self._latest)
+        return self._setting.variables.add(p)
 
     @cached_property
     def problem(self) -> "cp.Problem":

@@ -1,7 +1,7 @@
 """The answer to a structured approximation, in the user's shape and units."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +17,7 @@ from lrmodel.forms.tolerance import Objective
 from lrmodel.linalg.arrays import Array, adjoint, gaussian
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.modes import Modes
-from lrmodel.models.answer import Answer, Factors
+from lrmodel.models.answer import Answer, Factors, Variables
 
 if TYPE_CHECKING:
     from lrmodel.checker import Proof
@@ -46,7 +46,7 @@ class StructuredDetails:
 
     def to_dict(self) -> dict[str, Any]:
         """The details by name, without those that are as large as the data."""
-        return {field.name: getattr(self, field.name) for field in fields(self) if field.repr}
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.repr}
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +69,7 @@ class Setting:
     title: str
     labels: Labels = Labels()  # noqa: RUF009
     describe: Callable[["Fitted", StructuredDetails], Any] | None = None
+    variables: Variables = field(default_factory=Variables)
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,8 +144,7 @@ class Fitted(Answer):
         return entries.reshape(shape)[()]
 
     def value_of(self, variable: Any) -> Any:
-        if getattr(variable, "shape", None) != self.setting.like.shape or not hasattr(variable, "id"):
-            raise KeyError(f"{variable!r} is not a variable of this model")
+        self.setting.variables.name(variable)
         return self.matrix()
 
     def distance(self, other: Answer) -> float:

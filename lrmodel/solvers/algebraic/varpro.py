@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from lrmodel.forms.algebraic import Algebraic, Curve
 from lrmodel.forms.base import Candidate
+from lrmodel.forms.rounding import ROUNDING
 from lrmodel.forms.tolerance import FEASIBILITY
 from lrmodel.linalg.arrays import Array
 from lrmodel.solvers.base import Candidates, Request, Solver
@@ -17,6 +18,7 @@ from lrmodel.solvers.structured.marquardt import Expansion, descend
 
 _RESTARTS = 3
 _NEWTON_STEPS, _SLIDES = 30, 20
+_UNEVEN = 1e2  # coordinates whose sizes differ by more are each taken in its own unit for a start
 _UPRIGHT = 1e-6  # the sine of a correction's angle to the normal; the cost errs by its square
 
 
@@ -91,23 +93,28 @@ class _Trial:
 
 def _taubin(form: Algebraic, P: Array) -> Array:
     """The θ that minimises Σf² / Σ‖∇f‖², which is exact for points on a curve."""
-    phi, slopes = form.features(P)
+    uneven = not form.sphere and 0 < _UNEVEN * form.typical.min() < form.typical.max()
+    units = form.typical if uneven else np.ones(P.shape[1])
+    phi, slopes = form.features(P / units)
     mean, G = phi[:, 1:].mean(axis=0), slopes.reshape(-1, phi.shape[1])[:, 1:]
     weights, axes = np.linalg.eigh(G.T @ G)
     whitening = axes / np.sqrt(weights.clip(1e-12 * weights[-1]))
     theta = whitening @ np.linalg.svd(np.linalg.qr((phi[:, 1:] - mean) @ whitening, mode="r"))[2][-1]
-    return np.concatenate([[-mean @ theta], theta])
+    theta = np.concatenate([[-mean @ theta], theta])
+    return theta / np.prod(units**form.exponents, axis=1) if uneven else theta
 
 
 def _run(form: Algebraic, request: Request) -> Candidates:
     P, size = form.points, form.basis.shape[1]
-    yield Candidate(None, (), steps=0)  # the hyperplane may be optimal already
+    noise = len(P) * (ROUNDING * form.typical.min()) ** 2
+    yield Candidate(None, (), steps=0, final=form.degree == 1)  # the hyperplane may be optimal already
     for k in range(1 + (_RESTARTS if request.restarts is None else request.restarts)):
         chosen = request.rng.permutation(P)[:size] if k else P
         first = _Trial.at(form, request.start.kernel if request.start and not k else _taubin(form, chosen))
-        yield Candidate(first.curve, None, promising=False)
-        for trial in descend(first, FEASIBILITY * request.tol, 0.0):
+        yield Candidate(first.curve, None, promising=False, final=first.cost <= noise)
+        for trial in descend(first, FEASIBILITY * request.tol, noise):
             yield Candidate(trial.fit(), None, promising=False)
+        yield Candidate(None, None, promising=False, steps=0, final=True)
     return True
 
 

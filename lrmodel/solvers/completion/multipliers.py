@@ -28,6 +28,7 @@ _LEVEL_STEP = 0.25
 _SLOW = 0.2  # with fixed entries, the level falls only when a stage leaves more than this of the last defect
 _EASY, _HARD = 20, 100  # passes: a lower level means fewer stages but harder ones, so it stays between these
 _INEXACTNESS = 0.25  # a stage ends when its error is this fraction of the change that the next one brings
+_TINY, _MOST_IDLE = 1e-10, 50  # a relative error that rounding may explain, and the rounds that show it
 _FIRST_STRICTNESS = 0.005  # the gap is usually some hundred times the objective's estimated excess
 
 
@@ -64,6 +65,7 @@ def solve(form: Completion, request: Request, method: Callable[[LowRank], Inner]
         level *= _LEVEL_STEP**3
     Z = np.zeros(len(B), B.dtype)
     last_defect, last_change, strictness = math.inf, math.inf, _FIRST_STRICTNESS
+    progress = _Progress()
     while True:
         Z0, variances = Z, penalty * form.variances
         mu = np.maximum(level - variances, 0)
@@ -72,7 +74,8 @@ def solve(form: Completion, request: Request, method: Callable[[LowRank], Inner]
         final, began = not shifted and not ball, solver.passes
         goal = _INEXACTNESS * _LEVEL_STEP * min(last_change, problem.size)
         while True:
-            enough = math.sqrt(strictness * tol * problem.value(solver.X))
+            value = problem.value(solver.X)
+            enough = math.sqrt(strictness * tol * value)
             error = solver.step(problem, enough if final else goal)
             X, Z = solver.X, problem.residual(solver.X)
 
@@ -80,11 +83,15 @@ def solve(form: Completion, request: Request, method: Callable[[LowRank], Inner]
             shift = mu * (Z - Z0) if shifted else None
             defect = 0.0 if shift is None else problem.norm(shift)
             change = defect + (ball.miss(Z, problem) if ball else 0)
+            converged = progress.has_ended(max(error, change) / (math.sqrt(value) or 1))
             promising = max(error, change) <= enough
             if promising and constrained and shift is not None:
                 promising = bool(np.linalg.norm(shift[form.fixed]) <= FEASIBILITY * tol * form.felt_size)
+            promising = promising or converged
             dual = problem.sharpened(X, tol) if promising and duals else Z
-            gap = yield Candidate(X, dual * form.nuclear_weight, promising, hint=solver.hint)
+            gap = yield Candidate(X, dual * form.nuclear_weight, promising, hint=solver.hint, final=converged)
+            if converged:
+                return True
             if promising:  # the gap goes with the error's square
                 reached = max(error / enough, change / enough, 0.01)
                 strictness *= reached**2 * (max(0.3 * tol / gap, 0.01) if gap > tol else 0.001)
@@ -100,6 +107,18 @@ def solve(form: Completion, request: Request, method: Callable[[LowRank], Inner]
         if ball:
             penalty = ball.update(Z, secant=defect <= 0.5 * change)
         last_defect, last_change = defect, change
+
+
+class _Progress:
+    """Tells when the error has come down to what rounding leaves of it."""
+
+    def __init__(self) -> None:
+        self._least, self._idle = math.inf, 0
+
+    def has_ended(self, error: float) -> bool:
+        """Take the latest relative error, and say whether it is tiny and has long ceased to halve."""
+        self._least, self._idle = (error, 0) if error < 0.5 * self._least else (self._least, self._idle + 1)
+        return error <= _TINY and self._idle >= _MOST_IDLE
 
 
 class _Radius:

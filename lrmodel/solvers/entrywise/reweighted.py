@@ -7,8 +7,9 @@ from typing import cast
 
 import numpy as np
 
+from lrmodel.forms.approximation.balancing import balanced, levelled
 from lrmodel.forms.approximation.entrywise import Entrywise
-from lrmodel.forms.approximation.fit import Found, product
+from lrmodel.forms.approximation.fit import Found, Rescaled
 from lrmodel.forms.base import Candidate
 from lrmodel.forms.tolerance import relative_gap
 from lrmodel.linalg.arrays import Array, dense, gaussian
@@ -21,6 +22,7 @@ from lrmodel.linalg.rowfit import RowFit
 from lrmodel.solvers.base import Candidates, Request, Solver
 from lrmodel.solvers.entrywise.smoothing import Smooth, stages
 from lrmodel.solvers.weighted import varpro
+from lrmodel.solvers.weighted.refinement import exact_fit
 from lrmodel.solvers.weighted.sweeps import sweep
 
 _SAMPLES = 5  # drawn for each start, which takes the best
@@ -35,27 +37,36 @@ def _run(form: Entrywise, request: Request) -> Candidates:
     best = start if start is not None and start.rank <= form.rank else LowRank.zero(form.shape, form.dtype)
     value, total, steps = form.objective(form.residual(best)), 0, 0
     minima: list[float] = []
-    apart = Grouping.apart(form.pattern)
+    polished = False  # whether an exact fit has been sought near the best point
+    apart, units = Grouping.apart(form.pattern), balanced(form)
+    even = units.form  # descents run on this
     visited: dict[Smooth, list[tuple[Array, Array, int]]] = defaultdict(list)
     yield Candidate(best, True, steps=0)
+    if levelled(even).form is not even and (fit := exact_fit(form, _even_least_squares(form, apart, request))):
+        yield Candidate(fit, None, False, final=True)
     for number in count():
-        descent, least, joined = _Descent(form, apart, _start(form, apart, request, number)), np.inf, None
-        path = list(stages(form, float(np.quantile(abs(descent.e), 0.75)), request.tol))
+        descent, least, joined = _Descent(even, apart, _start(units, apart, request, number)), np.inf, None
+        path = list(stages(even, float(np.quantile(abs(descent.e), 0.75)), request.tol))
         # The first stand-in is near least squares and draws all starts the same way, so later ones leave it out.
         for smooth in path[number > 1 and len(path) > 1 :]:
             for last in descent.minimise(smooth):
                 steps, total = steps + 1, total + 1
                 due = total >= request.max_iterations or request.seconds_left <= 0
-                if (due or last) and (reached := form.objective(descent.e)) < least:
+                if (due or last) and (reached := even.objective(descent.e)) < least:
                     least = reached
-                    X = product(descent.L, descent.V.conj()) if reached < value else best
+                    X = units.point(descent.L, descent.V) if reached < value else best
                     if (exact := form.objective(form.residual(X))) < value:
-                        best, value, due = X, exact, True
+                        best, value, due, polished = X, exact, True, False
                 if due:
                     yield Candidate(Found(best.U, best.s, best.V, tuple(minima)), None, False, steps)
                     steps = 0
+            if not polished and (fit := exact_fit(form, best)):
+                best, value = fit, form.objective(form.residual(fit))
+                yield Candidate(Found(best.U, best.s, best.V, (*minima, value)), None, False, steps, final=True)
+                steps = 0
+            polished = True
             # From where an earlier start has been, this one would only follow it.
-            met = (k for L, V, k in visited[smooth] if smooth.blurs(descent.e, _error(form, L, V)))
+            met = (k for L, V, k in visited[smooth] if smooth.blurs(descent.e, _error(even, L, V)))
             if (joined := next(met, None)) is not None:
                 break
             visited[smooth].append((descent.L, descent.V, number))
@@ -69,11 +80,12 @@ def _run(form: Entrywise, request: Request) -> Candidates:
     return False
 
 
-def _start(form: Entrywise, apart: Grouping, request: Request, number: int) -> Array:
+def _start(units: Rescaled[Entrywise], apart: Grouping, request: Request, number: int) -> Array:
     """A row space: the given one or sampled rows; the second time, that of the data with outliers clipped."""
+    form = units.form
     r, b, rng = form.rank, form.values, request.rng
     if number == 0 and request.start is not None:
-        return basis(filled(request.start.V.conj(), r, rng))
+        return basis(filled(request.start.V.conj(), r, rng) * units.columns[:, None])
     if number == 1:
         light = np.minimum(form.weights / np.median(form.weights), 1) ** (1 / (form.degree or 1))
         clipped = light * b if form.p > 2 else b / np.maximum(abs(b) / (3 * form.typical), 1)
@@ -86,6 +98,25 @@ def _start(form: Entrywise, apart: Grouping, request: Request, number: int) -> A
     return min(map(basis, samples), key=lambda V: form.objective(_Descent(form, apart, V).e))
 
 
+def _even_least_squares(form: Entrywise, apart: Grouping, request: Request) -> LowRank:
+    """The fit of rows and columns rescaled to one size. It finds an exact fit that huge lines hide from the others."""
+    units = form.rescaled(*(1 / sizes for sizes in form.line_sizes))
+    problem = RowFit(form.pattern, units.form.values, np.ones(len(form.pattern)), apart=apart)
+    *_, V = islice(approach(Implicit.on(form.pattern, units.form.values), form.rank, request.rng), 2)
+    descend = varpro.descend if _is_small(form) else sweep
+    for V, fitted in islice(descend(problem, V[:, : form.rank].conj(), request.tol), 10 * _STEPS):  # noqa: B020
+        X = units.point(fitted.L, V)
+        if request.seconds_left <= 0:
+            break
+    return X
+
+
+def _is_small(form: Entrywise) -> bool:
+    """Whether a step of variable projection is affordable."""
+    n, r = form.shape[1], form.rank
+    return (len(form.pattern) + n * n * r) * n * r * r <= _JOINT_WORK
+
+
 def _error(form: Entrywise, L: Array, V: Array) -> Array:
     return form.values - form.pattern.sample(L, V.conj())
 
@@ -94,9 +125,9 @@ class _Descent:
     """The factors L and V of one start, and their error e. At first L is roughly the best for V."""
 
     def __init__(self, form: Entrywise, apart: Grouping, V: Array) -> None:
-        (_, n), r, p = form.shape, form.rank, min(max(form.p, 1), 2)
+        p = min(max(form.p, 1), 2)
         self._form, self._apart, self.V, self.e = form, apart, V, form.values
-        self._joint = (len(form.pattern) + n * n * r) * n * r * r <= _JOINT_WORK
+        self._joint = _is_small(form)
         self._caution, self._sign = 1.0, cast(Array | None, None)
         smooth = Smooth(p, 0.1 * form.typical, 0, form.weights ** (p / (form.degree or 1)))
         for _ in range(3 if form.p < 2 else 1):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lrmodel.forms.approximation.entrywise import MATCH, Entrywise
-from lrmodel.linalg.arrays import Array, squares
+from lrmodel.linalg.arrays import EPS, Array, squares
 
 _COUNTING_P = 0.1  # stands in for p = 0
 _LARGEST_P = 2.0**20  # stands in for p = ∞
@@ -73,7 +73,8 @@ def stages(form: Entrywise, size: float, tol: float) -> Iterator[Smooth]:
     p, w = form.p, form.weights
     if p == 0:  # an entry is right or not, so more weight would only cost the others their digits
         w = np.minimum(w, 100 * np.median(w))
-    least = 1e-2 * min(MATCH if p == 0 else 1e-2 * tol, 1e-6) * form.typical
+    usual = min(form.typical, float(np.median(form.offset_free_sizes)))
+    least = max(1e-2 * min(MATCH if p == 0 else 1e-2 * tol, 1e-6) * usual, EPS * form.typical)
     if p < 2:
         for rung in range(round(math.log(max(size, least) / least, _RATIO)), 0, -1):
             epsilon = least * _RATIO**rung

@@ -4,11 +4,13 @@ import itertools
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from lrmodel.forms.structured import Fit, Structured
 from lrmodel.forms.structured.kernel import Equations, Projection
+from lrmodel.linalg import graded
 from lrmodel.linalg.arrays import Array, adjoint, gaussian
 from lrmodel.solvers.structured.marquardt import Expansion, Found
 from lrmodel.solvers.structured.truncation import iterates
@@ -106,7 +108,10 @@ class Kernel:
 
 def _frame(R: Array) -> Array:
     """A unitary matrix whose first rows span those of R."""
-    return np.linalg.qr(R.T, mode="complete")[0].T
+    by_size = np.argsort(-abs(R).max(axis=0))  # so that a small entry keeps its digits
+    frame = np.empty((R.shape[1],) * 2, R.dtype)
+    frame[:, by_size] = np.linalg.qr(R.T[by_size], mode="complete")[0].T
+    return frame
 
 
 class Kernels:
@@ -125,8 +130,8 @@ class Kernels:
     def _least(self, S: Array) -> Array:
         """The kernel that leaves the least residual, counting what each row may change."""
         scale = self.equations.balance * np.where(self.equations.exact_rows, _EXACT_ROWS, 1)
-        triangle = np.linalg.qr((S * scale[:, None]).T, mode="r")
-        return np.linalg.svd(triangle)[2][self._form.rank :].conj() * scale
+        triangle: Any = np.linalg.qr((S * scale[:, None]).T, mode="r")
+        return graded.svd(triangle).V[:, self._form.rank :].T * scale
 
     def starts(self, rng: np.random.Generator, found: Found) -> Iterator[tuple[Array, Sequence[float]]]:
         form, equations = self._form, self.equations

@@ -65,14 +65,14 @@ class Search:
         self._offered, self._bounded = math.inf, math.inf
         self._dual: PerspectiveDual | None = None
 
-    def offer(self, trial: Trial, steps: int) -> Generator[Candidate, float, float]:
+    def offer(self, trial: Trial, steps: int, final: bool = False) -> Generator[Candidate, float, float]:
         """Count the steps, and show the trial to the certificate if it is the best. Returns its confirmed cost."""
         self.found.steps += steps
         if not trial.cost < self._offered - 10 * _ACCURACY * trial.cost:
-            yield Candidate(None, None, promising=False, steps=steps)
+            yield Candidate(None, None, promising=False, steps=steps, final=final)
             return trial.cost
         fit = trial.fit()
-        if not math.isfinite((yield Candidate(fit, None, promising=False, steps=steps))):
+        if not math.isfinite((yield Candidate(fit, None, promising=False, steps=steps, final=final))):
             return math.inf
         self._offered, self.found.best = trial.cost, fit
         return trial.cost
@@ -94,7 +94,7 @@ class Search:
                 break
             if math.isfinite(trial.cost):
                 model = trial.fit().model
-        self.found.costs.append((yield from self.offer(trial, max(pending, 1))))
+        self.found.costs.append((yield from self.offer(trial, max(pending, 1), final=True)))
 
     def descend_near(self, values: Any) -> Steps:
         """Descend from parameters whose matrix nearly has the rank."""

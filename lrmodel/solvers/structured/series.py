@@ -28,9 +28,9 @@ class Poles:
     def __init__(self, form: Structured, pattern: Series) -> None:
         self._form, self._parts = form, pattern.parts
         self._length = max(map(len, self._parts))
-        overfixed = any(form.fixed[part].sum() > form.rank for part in self._parts)
+        overfixed = any(form.pinned[part].sum() > form.rank for part in self._parts)
         self.softnesses: Sequence[float] = GRADUAL if overfixed else EXACT
-        weights = np.where(form.fixed, form.finite_weights.max() or 1, form.weights)
+        weights = np.where(form.pinned, form.weights.max(where=~form.pinned, initial=0) or 1, form.weights)
         self._weights = [weights[part] for part in self._parts]
         self._surveyed: tuple[Fit, Array, Array, Array] | None = None
 

@@ -7,6 +7,7 @@ from lrmodel.forms.base import Candidate
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.operators import GUARD, filled
 from lrmodel.solvers.base import Candidates, Request, Solver
+from lrmodel.solvers.unitary.svd import polished
 
 _SETTLED = 1e-4  # of `tol`: the relative change in X at which to stop
 _STEPS = 10  # between candidates, whose value can cost an SVD
@@ -25,6 +26,7 @@ def _run(form: Unitary, request: Request) -> Candidates:
         settled = X.distance(previous) <= _SETTLED * request.tol * np.linalg.norm(X.s)
         yield Candidate(X, V, promising=bool(settled), steps=steps)
         if settled:
+            yield polished(form, X, V)
             return True
 
 

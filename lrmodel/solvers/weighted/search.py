@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lrmodel.forms.approximation.fit import Found, product
+from lrmodel.forms.approximation.balancing import balanced, levelled
+from lrmodel.forms.approximation.fit import NEARLY_EXACT, Found
 from lrmodel.forms.approximation.minorant import Multiplier, minorants
 from lrmodel.forms.approximation.weighted import Weighted
 from lrmodel.forms.base import Candidate
@@ -23,6 +24,7 @@ from lrmodel.linalg.rowfit import Fitted, RowFit
 from lrmodel.solvers.base import Candidates, Request
 from lrmodel.solvers.weighted.ascent import ascended, multiplier
 from lrmodel.solvers.weighted.elimination import Elimination
+from lrmodel.solvers.weighted.refinement import exact_fit, refined
 from lrmodel.solvers.weighted.sweeps import sweep
 
 _PRECISION = 1e-4  # of `tol`: the relative gain at which a descent ends
@@ -30,7 +32,9 @@ _RIVAL = 0.03  # a worse minimum within this gap shows that good minima are many
 _MOST_STARTS = 60
 _WARM_RIDGE, _WARM_SWEEPS = 0.05, 15  # the ridge is relative to the mean weight, with gaps as 0
 _STIFF = 1e8  # times the median: heavier weights make narrow valleys, so a descent first takes them at this
+_EASINGS = (1.0, 1e4, _STIFF)  # the same for the weights that levelling gives to huge lines
 _PENALTIES = (1e1, 1e3, 1e5, *[1e7] * 5)  # on fixed entries, in turn, relative to the heaviest other weight
+_MET = 1e-13  # the relative miss of fixed entries at which their multipliers are accurate enough
 _LAST_PENALTIES = (1e12, 1e16)  # make a tiny miss show in the cost, but leave no digits in its multiplier
 
 
@@ -81,6 +85,8 @@ def search(form: Weighted, request: Request, method: Method) -> Candidates:
             V = state.warmed(V)
         pull = yield from state.descend(V)
         count = len(state.minima)
+        if state.exact:
+            yield state.candidate(blind, final=True)
         if count == 1:
             yield state.candidate(blind)
         # A start that is already the best is never improved on, but its multiplier is still needed.
@@ -119,11 +125,15 @@ class _Search:
         self.pull: Array = None  # type: ignore[assignment]
         self.minima: list[float] = []
         self.steps = self._reported = 0
-        self._exact = (4 * EPS) ** 2 * abs(inner(form.values, form.weigh(form.values)))
-        self._balanced, self._rows, self._columns = form, _, _ = form.balanced()
-        self._problem = None if len(form.fixed) else self.method.eliminate(form, form.values, form.weights)
-        soft = form.weights[np.isfinite(form.weights)]
+        self.exact, self._nearly_exact = False, NEARLY_EXACT**2 * abs(inner(form.values, form.weigh(form.values)))
+        even = balanced(form)
+        soft = even.form.weights[np.isfinite(form.weights)]
         self._usual = float(np.median(soft)) if len(soft) else 1.0
+        self._units = even.then(levelled(even.form))
+        self._balanced, self._rows, self._columns = form, _, _ = self._units.form, self._units.rows, self._units.columns
+        self._easings = (_STIFF,) if form is even.form else _EASINGS
+        self._rounding = (4 * EPS) ** 2 * inner(form.values, np.minimum(form.weights, self._usual) * form.values)
+        self._problem = None if len(form.fixed) else self.method.eliminate(form, form.values, form.weights)
 
     def first(self, M: Array | None) -> Array:
         """The given start's row space, or else that of the rescaled data, which is the answer for separable weights."""
@@ -144,9 +154,9 @@ class _Search:
         """Whether the driver must be told that a limit is reached."""
         return self.steps >= self.request.max_iterations or self.request.seconds_left <= 0
 
-    def candidate(self, dual: Multiplier | None = None, hint: Array | None = None) -> Candidate:
+    def candidate(self, dual: Multiplier | None = None, hint: Array | None = None, final: bool = False) -> Candidate:
         X, steps, self._reported = self.best, self.steps - self._reported, self.steps
-        return Candidate(Found(X.U, X.s, X.V, tuple(self.minima)), dual, dual is not None, steps, hint)
+        return Candidate(Found(X.U, X.s, X.V, tuple(self.minima)), dual, dual is not None, steps, hint, final)
 
     def warmed(self, V: Array) -> Array:
         """V after a few sweeps with a ridge, which keeps it out of the valleys where unseen entries run away.
@@ -174,9 +184,10 @@ class _Search:
         """
         form, V = self._balanced, basis(V)
         if self._problem is not None:
-            if form.coupling is None and form.weights.max() > _STIFF * self._usual:
-                eased = np.minimum(form.weights, _STIFF * self._usual)
-                V, _ = yield from self._follow(self.method.eliminate(form, form.values, eased), V)
+            for easing in self._easings if form.coupling is None else ():
+                if form.weights.max() > easing * self._usual:
+                    eased = np.minimum(form.weights, easing * self._usual)
+                    V, _ = yield from self._follow(self.method.eliminate(form, form.values, eased), V)
             V, fitted = yield from self._follow(self._problem, V)
             residual = fitted.residual
         else:
@@ -187,9 +198,10 @@ class _Search:
                 values[fixed] = form.values[fixed] + residual[fixed] / weight
                 V, fitted = yield from self._follow(self.method.eliminate(form, values, weights), V)
                 residual = fitted.residual if penalty in _PENALTIES else residual
-                if np.linalg.norm(self.form.residual(self._point(V, fitted))[fixed]) <= 0.1 * self.form.slack:
+                if self.form.fits(self._units.point(fitted.L, V), _MET, fixed):
                     break
-        self.minima.append(self._offer(V, fitted))
+        beaten = self._problem is not None and fitted.cost > max(self.value, self._nearly_exact)
+        self.minima.append(fitted.cost if beaten else self._conclude(self._units.point(fitted.L, V)))
         pull = residual * self._rows[form.pattern.rows] * self._columns[form.pattern.cols]
         return pull if self.minima[-1] < math.inf else None
 
@@ -201,21 +213,27 @@ class _Search:
             leads = fitted.cost < (1 - tol) * self.value and self._problem is not None
             if self.due or (leads and self.steps - self._reported > count // 8):
                 if self._problem is not None:
-                    self._offer(V, fitted)
+                    self._offer(self._units.point(fitted.L, V))
                 yield self.candidate()
             pace = costs[count // 2 - 1] - fitted.cost  # over the later half of the descent
             hopeless = count > 30 and fitted.cost - 4 * pace > (1 + _RIVAL) * self.value and self._problem is not None
             crawls = count > self.method.patience and pace < (count / self.method.patience) ** 8 * tol * fitted.cost
-            if fitted.cost <= self._exact or hopeless or crawls:
+            if fitted.cost <= self._rounding or hopeless or crawls:
                 break
         return V, fitted
 
-    def _point(self, V: Array, fitted: Fitted) -> LowRank:
-        return product(fitted.L / self._rows[:, None], V.conj() / self._columns[:, None])
+    def _conclude(self, X: LowRank) -> float:
+        """Offer the end of a descent, with the errors that should be 0 polished to rounding; return its value."""
+        form = self.form
+        if len(form.fixed) and form.fits(X, NEARLY_EXACT, form.fixed):
+            X = refined(form, X, np.isinf(form.weights))
+        if not form.ridge and (exact := exact_fit(form, X)):
+            self.best, self.value, self.exact = exact, form.value(exact), True
+            return self.value
+        return self._offer(X)
 
-    def _offer(self, V: Array, fitted: Fitted) -> float:
-        """Keep an iterate if it is the best; return its value."""
-        X = self._point(V, fitted)
+    def _offer(self, X: LowRank) -> float:
+        """Keep a point if it is the best; return its value."""
         if (value := self.form.value(X)) <= self.value:
             self.best, self.value = X, value
         return value

@@ -7,9 +7,11 @@ from functools import partial
 import numpy as np
 import scipy.linalg
 
+from lrmodel.forms.approximation.balancing import balanced
 from lrmodel.forms.approximation.weighted import Weighted
 from lrmodel.forms.base import TooLargeError
 from lrmodel.forms.checks import one_of
+from lrmodel.forms.rounding import ROUNDING
 from lrmodel.linalg.arrays import Array, adjoint, gaussian, inner
 from lrmodel.linalg.definite import Solve
 from lrmodel.linalg.lapack import basis, routine
@@ -25,6 +27,7 @@ _AFFORDABLE = 0.08  # the effort of a step beyond which alternating projections 
 _FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 1e-2, 1e-16, 1e6  # relative to the mean curvature
 _NEAR = 1e-2  # the relative gain below which secant steps pay; earlier they lead to worse minima
 _SECANT_STEPS = 10
+_CONDITION = 1e4  # of L, beyond which its directions are scaled to the same length
 _FEWEST_SWEEPS, _MOST_SWEEPS, _PROBE_PRECISION = 30, 200, 1e-8
 
 
@@ -33,10 +36,11 @@ def descend(problem: Elimination, V: Array, precision: float) -> Iterator[tuple[
     fitted, damping, relief = problem.fit(V, True), _FIRST_DAMPING, 10
     yield V, fitted
     while fitted.L.any():
-        pull = _pull(problem, V, fitted)
-        H, curvature = _hessian(problem, V, fitted)
+        pull, T = _pull(problem, V, fitted), None if problem.ridge else _levelling(fitted.L)
+        H, curvature = _hessian(problem, V, fitted if T is None else fitted._replace(L=fitted.L @ T))
         while True:
             if solve := _factorised(H, damping * curvature):
+                solve = solve if T is None else partial(_levelled, solve, T)
                 step = solve(pull)
                 if inner(pull, step) <= 0.1 * precision * fitted.cost and damping <= _FIRST_DAMPING:
                     return
@@ -58,9 +62,11 @@ def descend(problem: Elimination, V: Array, precision: float) -> Iterator[tuple[
 def step(problem: Elimination, V: Array, damping: float) -> tuple[Array, Fitted]:
     """One step with this damping, relative to the mean curvature. Its cost may be higher."""
     fitted = problem.fit(V, True)
-    H, curvature = _hessian(problem, V, fitted)
+    T = _levelling(fitted.L)
+    H, curvature = _hessian(problem, V, fitted if T is None else fitted._replace(L=fitted.L @ T))
     if not (solve := _factorised(H, max(damping, 10 * _LEAST_DAMPING) * curvature)):
         return V, fitted
+    solve = solve if T is None else partial(_levelled, solve, T)
     V = basis(V + solve(_pull(problem, V, fitted)).reshape(V.shape))
     return V, problem.fit(V)
 
@@ -97,6 +103,24 @@ def _hessian(problem: Elimination, V: Array, fitted: Fitted) -> tuple[Array, flo
     for a in range(r):
         H[:, a, :, a] += span
     return H.reshape(n * r, n * r), curvature
+
+
+def _levelling(L: Array) -> Array | None:
+    """T such that L T is well-conditioned, or None if L is.
+
+    An offset in the data makes one direction of L huge. Damping by its curvature would freeze all the others.
+    """
+    factor, failed = routine("potrf", L.dtype)(adjoint(L) @ L)
+    pivots = factor.diagonal().real.tolist()
+    if not failed and min(pivots) * _CONDITION >= max(pivots):
+        return None
+    _, s, Vh = np.linalg.svd(L, full_matrices=False)
+    return adjoint(Vh) / np.maximum(s, ROUNDING * s[0])
+
+
+def _levelled(solve: Solve, T: Array, pull: Array) -> Array:
+    """The step for a pull, where `solve` gives that of the problem with L T in place of L."""
+    return (solve((pull.reshape(-1, len(T)) @ T.conj()).ravel()).reshape(-1, len(T)) @ T.T).ravel()
 
 
 def _factorised(H: Array, damping: float) -> Solve | None:
@@ -160,7 +184,7 @@ def _sweeps_that_suffice(form: Weighted, request: Request) -> int:
     if form.coupling is not None or len(form.fixed) or ratio < 3:
         return 0
     most = int(np.clip(3 * ratio, _FEWEST_SWEEPS, _MOST_SWEEPS))
-    form, V = form.balanced()[0], gaussian(np.random.default_rng(0), (form.shape[1], form.rank), form.dtype)
+    form, V = balanced(form).form, gaussian(np.random.default_rng(0), (form.shape[1], form.rank), form.dtype)
     sweeps = sweep(elimination(form, form.values, form.weights), basis(V), _PROBE_PRECISION)
     return most * all(count < most and request.seconds_left > 0 for count, _ in enumerate(sweeps))
 

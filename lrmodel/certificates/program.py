@@ -70,7 +70,8 @@ def lower(
     value = float(convex.c @ x + z @ (0.5 * convex.q * z + y)) - sum(conjugates)
     if not excess <= 1:
         return Lower(estimate=-math.inf if dual.ray else frame.value(value))
-    size = float(abs(convex.c) @ abs(x) + abs(z) @ (abs(convex.q * z) + abs(y))) + sum(conjugates)
+    # y lies in a cone only up to the rounding of the block's largest entry, which each row of the block then pays for.
+    size = float(abs(convex.c) @ abs(x) + abs(z) @ (abs(convex.q * z) + convex.local_sizes(y))) + sum(conjugates)
     bound = value - 4 * EPS * size - _REACH * float(abs(gradient) @ (1 + abs(x)))
     # The frame's constants are sums of larger numbers, and carry their rounding.
     exposure = float(abs(convex.q * z + y) @ frame.terms)

@@ -24,6 +24,7 @@ from lrmodel.linalg.balancing import balancing
 
 RANK_SHARE = 0.1  # of the admitted miss: the largest σ_{r+1}/σ₁ of an answer that is taken to mean rank r
 _FARTHEST = 100  # times a variable's unit: the most that its reach can be
+_VANISHED = 1e-4  # of its unit: a variable that is this small throughout is taken for 0
 _OUTRIGHT = 1e5  # large terms count for at most this many times a constraint's own constant
 
 
@@ -130,27 +131,31 @@ class Trial:
 
     @cached_property
     def _rounding(self) -> Array:
-        """How far rounding can move each coordinate."""
+        """How far rounding can move each coordinate.
+
+        The entries of a matrix, or of a vector under a rank limit, are sums of terms as large as their neighbours.
+        """
         space, constraints = self._reading.space, self._constraints
-        sizes = np.zeros(len(self._x))
+        sizes, limited = np.abs(self._x), np.zeros(len(self._x), bool)
+        for condition in self._reading.of_kind("rank"):
+            limited[condition.of.matrix.indices] = True
         for variable in space.variables:
-            image = space.affine(variable)
-            np.maximum.at(
-                sizes, image.matrix.indices, np.repeat(entry_sizes(image(self._x)), np.diff(image.matrix.indptr))
-            )
+            if (variable.ndim == 2 and min(variable.shape) > 1) or limited[space.columns[variable.id]].any():
+                image = space.affine(variable)
+                entries = np.repeat(entry_sizes(image(self._x)), np.diff(image.matrix.indptr))
+                np.maximum.at(sizes, image.matrix.indices, entries)
         return ROUNDING * np.minimum(sizes, RUN_OFF * (np.abs(constraints.centre) + constraints.units))
 
     @cached_property
     def _reach(self) -> Array:
         """The size of each coordinate, without its offset. An entry near 0 takes after its neighbours."""
-        sizes, units = np.abs(self._x), self._constraints.units
+        centre, units = self._constraints.centre, self._constraints.units
+        sizes = np.minimum(np.abs(self._x), np.abs(self._x - centre) + units) / units
         for columns in self._reading.space.columns.values():
-            own = sizes[columns] / units[columns]
-            if len(own):
-                sizes[columns] += units[columns] * max(
-                    0.1 * np.median(own), 1e-5 * own.max(), 1e-2 * (own.max() < 1e-4)
-                )
-        return np.minimum(sizes, _FARTHEST * units)
+            if len(own := sizes[columns]):
+                vanished = own.max() < _VANISHED
+                own += _VANISHED**0.5 if vanished else max(0.1 * np.median(own), 1e-5 * own.max())
+        return units * np.minimum(sizes, _FARTHEST)
 
     @np.errstate(all="ignore")
     def _linear_misses(self) -> Iterator[Miss]:

@@ -158,7 +158,10 @@ def _conditions(conditions: list[Condition]) -> list[Piece]:
             )
             continue
         twins = [c for c in left if c.kind == "semidefinite" and limit and c.of.same(of)]
-        twins = twins if twins and of.is_hermitian() else []
+        if twins and not of.is_hermitian():
+            # A real u·vᵀ whose symmetric part is semidefinite has u parallel to v. Nothing like it holds otherwise.
+            twins = twins if limit == 1 and not of.is_complex else []
+            pieces += [_symmetry(of)] if twins else []
         left = [c for c in left if c not in twins]
         layout = Eigen(of.shape, of.is_complex) if twins else Singular(of.shape, of.is_complex)
         duals = {condition.source.id: layout.unpack} | {c.source.id: partial(_semidefinite_dual, layout) for c in twins}
@@ -187,6 +190,14 @@ def _split(shapes: dict[int, tuple[int, ...]], joined: Callable[[Array], Array],
         last = first + math.prod(shape)
         duals[key], first = entries[first:last].reshape(shape), last
     return duals
+
+
+def _symmetry(of: Affine) -> Piece:
+    """Z = Zᵀ."""
+    i, j = np.triu_indices(n := of.shape[0], 1)
+    above, below = i * n + j, j * n + i
+    matrix, offset = (of.matrix[above] - of.matrix[below]).real, (of.offset[above] - of.offset[below]).real
+    return Piece(Zero(), matrix, offset)
 
 
 def _convex(condition: Condition) -> Piece:

@@ -25,7 +25,7 @@ def _at(plain, values):
     for variable, value in zip(plain.unknowns, values, strict=True):
         variable.value = variable.project(value)
     convex = [c for c in plain.problem.constraints if not isinstance(c.args[0], lr.rank)]
-    violation = max((np.max(c.violation()) for c in convex), default=0)
+    violation = max((np.max(c.violation() / (1 + np.abs(c.args[-1].value).max())) for c in convex), default=0)
     if plain.limited:
         s = np.linalg.svd(plain.limited[0].value, compute_uv=False)
         violation = max(violation, s[plain.limited[1]])

@@ -1,4 +1,4 @@
-"""Mixed scales and unusual spellings. A verdict may be withheld on the first, but is never false."""
+"""Mixed scales and unusual spellings."""
 
 import cvxpy as cp
 import numpy as np
@@ -25,14 +25,13 @@ MIXED_SCALES = {
 }
 
 
-@pytest.mark.filterwarnings("ignore::lrmodel.StoppedWarning")
 @pytest.mark.parametrize("name", MIXED_SCALES)
-def test_no_false_verdict(name):
+def test_mixed_scales(name):
     objective, constraints, optimum = MIXED_SCALES[name]
-    result = lr.solve(cp.Problem(cp.Minimize(objective), constraints), max_iterations=8000)
+    result = lr.solve(cp.Problem(cp.Minimize(objective), constraints))
+    assert result.status == {np.inf: "infeasible", -np.inf: "unbounded"}.get(optimum, "optimal")
     assert result.bound <= optimum
-    assert result.value >= optimum or result.value == pytest.approx(optimum, rel=1e-6)
-    assert result.status != "optimal" or result.value == pytest.approx(optimum, rel=1e-5)
+    assert result.value == pytest.approx(optimum, rel=1e-6)
 
 
 def test_one_huge_entry_does_not_hide_the_rank():

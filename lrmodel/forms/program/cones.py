@@ -29,6 +29,10 @@ class Cone(Block):
         """z ∈ K in cvxpy."""
         raise NotImplementedError
 
+    def signed(self, size: int) -> Array:
+        """The mask of the rows that are negative nowhere in K, as far as they are not matrix entries."""
+        return np.zeros(size, bool)
+
     def prox(self, v: Array, rho: float, margin: float) -> Array:
         return self.project(v + margin / rho * self.inward(len(v)) if margin else v)
 
@@ -55,6 +59,9 @@ class Nonnegative(Cone):
 
     def inward(self, size: int) -> Array:
         return np.ones(size)
+
+    def signed(self, size: int) -> Array:
+        return np.ones(size, bool)
 
     def slack(self, y: Array, margin: float) -> Array:
         return -y
@@ -141,6 +148,9 @@ class Rotated(Cone):
     def inward(self, size: int) -> Array:
         return (np.arange(size) % self.length < 2).astype(float)
 
+    def signed(self, size: int) -> Array:
+        return self.inward(size) > 0
+
     def width(self, size: int) -> int:
         return self.length
 
@@ -190,6 +200,9 @@ class Exponential(Cone):
     def inward(self, size: int) -> Array:
         return np.tile([-1.0, 1.0, 1.0], size // 3)
 
+    def signed(self, size: int) -> Array:
+        return self.inward(size) > 0
+
     @np.errstate(all="ignore")
     def into_domain(self, y: Array) -> Array:
         """−y = (a, b, c) must lie in the closure of −a·exp(b/a − 1) ≤ c, a < 0."""
@@ -228,6 +241,9 @@ class Power(Cone):
 
     def inward(self, size: int) -> Array:
         return np.tile([1.0, 1.0, 0.0], size // 3)
+
+    def signed(self, size: int) -> Array:
+        return self.inward(size) > 0
 
     def into_domain(self, y: Array) -> Array:
         a, b, c = y.reshape(-1, 3).T

@@ -20,7 +20,8 @@ _LOOSE = 2.0**6  # a row with more slack than this, in its units, is scaled down
 _UNKNOWN = 1e-6  # of an offset: the size of a variable about which the data say nothing else
 _FIT_ERROR = 1e-13  # of a refined least-squares fit
 _SHIFTS = 3
-_ROUNDS = 12  # of a search for the least violation
+_ROUNDS = 30
+_LENGTHS = [0.5**k for k in range(20)]
 
 
 def first_frame(program: Program, exact: bool = False) -> Frame:
@@ -92,23 +93,32 @@ def _one_sided(form: Program, counted: Array, signed: Array, rounds: int) -> tup
     Returns x, and the rows that counted in the end.
     """
     equations, x, active = NormalEquations(form.A), np.zeros_like(form.c), np.zeros_like(counted)
-    for _ in range(rounds):
+
+    def violation(x: Array) -> float:
+        z = (form.A @ x + form.b)[counted]
+        return float(np.sum(np.where(signed[counted], np.minimum(z, 0), z) ** 2))
+
+    whole = True
+    for _ in range(rounds):  # Newton's method on a piecewise quadratic
         last, active = active, counted & ~(signed & (form.A @ x + form.b > 0))
-        if np.array_equal(active, last):
+        if whole and np.array_equal(active, last):
             break
-        x = _refined(form, equations, active.astype(float), x)
+        step, level = _refined(form, equations, active.astype(float), x) - x, violation(x)
+        length = next((length for length in _LENGTHS if violation(x + length * step) <= level), 0.0)
+        x, whole = x + length * step, length in (0, 1)
     return x, active
 
 
 def _refined(form: Program, equations: NormalEquations, weights: Array, x: Array) -> Array:
     """The least change to x that minimises Σ weights·z², by iterative refinement."""
     solve, last = equations.factorise(weights), np.inf
+    varies = weights * (np.diff(form.A.indptr) > 0)
     for _ in range(_ROUNDS):
-        step = solve(form.At @ (weights * (form.A @ x + form.b)))
-        change = float(weights @ (form.A @ step) ** 2)
-        if not change < 0.5 * last:
+        z = form.A @ x + form.b
+        residual = float(varies @ z**2)
+        if not residual < 0.5 * last:
             break
-        x, last = x - step, change
+        x, last = x - solve(form.At @ (weights * z)), residual
     return x
 
 

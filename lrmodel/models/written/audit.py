@@ -72,7 +72,7 @@ def _repaired(lowered: Lowered, x: Array, standard: Standard) -> Trial | None:
         yield x
         start = frame.inward(np.concatenate([x, frame.centre[len(x) :]]))
         for zero in (0.0, standard.feasibility):
-            found = frame.outward(polished(frame.scaled, start, zero, own))
+            found = frame.outward(polished(frame, start, zero, own))
             yield without_noise(frame, found)[: len(x)]
             yield found[: len(x)]
 

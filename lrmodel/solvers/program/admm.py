@@ -34,6 +34,8 @@ _SLIVER_STEPS = 100
 def _run(form: General, request: Request) -> Candidates:
     reporter = Reporter(form, request)
     yield from zero_bound(reporter)
+    if form.frame.centre.any():  # an exact fit is often there already
+        yield reporter.progress(np.zeros_like(form.frame.centre))
     start = request.start
     while (converged := (yield from _in_frame(reporter, start))) is None:
         start = None if form.convex else start  # each new frame has its origin at the last one's solution
@@ -53,12 +55,13 @@ def _in_frame(reporter: Reporter, start: Point | None) -> Generator[Candidate, f
         run.start(*(first_point := (x, y)))
     near = yield from run.iterate(_ROUGH, _FIRST_STEPS, reporter)
     lost = not near or run.infeasibility > 100 * _ROUGH or np.abs(run.x).max() > 1e3
+    violated = lost and run.infeasibility > _ROUGH
     if lost:
-        yield from rays.look_for_either(reporter, run.infeasibility > _ROUGH)
+        yield from rays.look_for_either(reporter, violated)
     if (lost or _has_vanished(form, run.x)) and reporter.reframe(Estimate(run.x, run.error)):
         return None
     finished = False
-    first = _FIRST_OFFER * (40 if form.convex and run.small else 1)
+    first = _FIRST_OFFER * (40 if run.small or not form.convex else 1)
     if form.boundable and _tight(form, run.x):
         # An interior-point method takes less time on a tiny program than many more steps do.
         steps = _STEPS if form.convex and len(form.b) > _TINY_ROWS else _FIRST_STEPS
@@ -70,7 +73,7 @@ def _in_frame(reporter: Reporter, start: Point | None) -> Generator[Candidate, f
         value = yield from search(form, run, first_point, reporter)
         finished = finished or not form.boundable or (yield from _bound(run, reporter))
         finished = finished or (yield from _rough_bound(run, value, reporter))
-    if reporter.best == math.inf:  # a contradiction can be too slight to have shown
+    if reporter.best == math.inf and not violated:  # a contradiction can be too slight to have shown
         yield from rays.look_for_either(reporter)
     if (form.convex or not finished) and form.boundable and conic.quick(form.relaxed):
         # Badly scaled and degenerate problems are what an interior-point method is for.

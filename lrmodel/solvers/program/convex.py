@@ -8,6 +8,7 @@ import numpy as np
 from lrmodel.forms.base import Candidate
 from lrmodel.forms.program import Multipliers, Program
 from lrmodel.forms.program.blocks import Free, Soft
+from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.normal_equations import NormalEquations
 from lrmodel.solvers.program import duals
 from lrmodel.solvers.program.reporter import Reporter
@@ -16,6 +17,7 @@ from lrmodel.solvers.program.splitting import Splitting
 FINEST = 2e-15  # an error that is rounding
 MARGIN_SHARE = 0.3  # of `tol`: what the margins may cost
 _NEAR = 1e-3  # the error from which margins begin to matter
+_DRIFT, _FLAT = 2, 1e-2  # a move this long, relative to x, that changes the objective this little
 _TUNE_EVERY = 12
 
 
@@ -33,6 +35,8 @@ class ConvexRun(Splitting):
     ) -> None:
         super().__init__(form, equations)
         self._cost, self._size, self._next_tuning = cost, size, 4
+        self._allowed = np.ones(len(form.parts), bool)
+        self._anchor: tuple[Array, Array, Array] | None = None  # x, y and rho before there were margins
 
     def iterate(
         self, target: float, steps: int, reporter: Reporter, private: bool = False
@@ -62,10 +66,32 @@ class ConvexRun(Splitting):
         """Fit the margins to the present iterate. They change only if they are well off."""
         form = self.form
         if self._cost and not all(isinstance(block, Soft | Free) for _, block in form.parts):
+            self._anchor = self._anchor or (self.x, self.y, self.rho)
+            self._undo_drift(*self._anchor)
             loss = self._cost * self._size(form.objective(self.x))
-            margins = duals.margins(form, form.A @ self.x + form.b, loss)
+            margins = self._allowed * duals.margins(form, form.A @ self.x + form.b, loss)
             if not np.allclose(margins, self.margins, rtol=0.5, atol=0):
                 self.use_margins(margins)
+
+    def _undo_drift(self, x: Array, y: Array, rho: Array) -> None:
+        """Go back to this iterate if margins have since pushed x far along a flat direction, and drop those margins.
+
+        A margin rewards slack. Where the solutions are unbounded, there is no end to it.
+        """
+        form = self.form
+        if np.abs(self.x - x).max() <= _DRIFT * (1 + np.abs(x).max()):
+            return
+        before, now = form.A @ x + form.b, form.A @ self.x + form.b
+        grown = np.array(
+            [block.extent(now[rows]) > _DRIFT * block.extent(before[rows]) + 1 for rows, block in form.parts]
+        )
+        value = form.objective(x)
+        if (grown & self._allowed).any() and abs(form.objective(self.x) - value) <= _FLAT * max(abs(value), 1):
+            self._allowed &= ~grown
+            self.rho = rho
+            self.start(x, y)
+        else:
+            self._anchor = self.x, self.y, self.rho
 
     def widen_margins(self, cost: float) -> None:
         """Let the margins cost this much, which makes rougher multipliers feasible."""

@@ -18,18 +18,24 @@ def margins(form: Program, z: Array, loss: float) -> Array:
 
 
 def repaired(
-    form: Program, equations: NormalEquations, x: Array, y: Array, margins: Array, progress: float = 0.7
+    form: Program,
+    equations: NormalEquations,
+    x: Array,
+    y: Array,
+    margins: Array,
+    progress: float = 0.7,
+    support: Array | None = None,
 ) -> Multipliers:
     """Remove the Lagrangian's gradient by the least change to y, each entry moving in proportion to its slack.
 
     What that pushes out of a block's domain is put back, and the rest is tried again while each round
-    leaves less than the share `progress` of it.
+    leaves less than the share `progress` of it. Only the entries in the mask `support` move.
     """
     size = max(np.abs(y).max(initial=0), np.abs(form.c).max(initial=0)) or 1.0
     slack = np.zeros(len(y))
     for (rows, block), margin in zip(form.parts, margins, strict=True):
         slack[rows] = block.slack(y[rows], margin)
-    weights = np.clip(slack / size, _STIFFEST, 1) ** 2
+    weights = np.clip(slack / size, _STIFFEST, 1) ** 2 * (1 if support is None else support)
     for rows, block in form.parts:
         weights[rows] *= not isinstance(block, Free)
     solve, last, patience = equations.factorise(form.q + weights), np.inf, 2

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 
 from lrmodel.forms.program import Program
 from lrmodel.forms.program.blocks import Ball, Block, Zero
-from lrmodel.forms.program.cones import Cone, Nonnegative, Semidefinite
+from lrmodel.forms.program.cones import Cone, Semidefinite
 from lrmodel.forms.program.frames import Frame
 from lrmodel.forms.program.rank import Rank
 from lrmodel.linalg.arrays import EPS, Array, adjoint
@@ -36,25 +36,32 @@ class _Face(NamedTuple):
     normal: Callable[[Array], Array]
 
 
-def polished(form: Program, x: Array, zero: float = 0.0, counted: Array | None = None) -> Array:
-    """A feasible point near x, if there is one.
+def polished(frame: Frame, x: Array, zero: float = 0.0, counted: Array | None = None) -> Array:
+    """A feasible point near x, both in this frame, if there is one.
 
     Rows of a size up to `zero` are made 0, also in the objective, which is how an exact fit gets its last digits.
     Only rows in the mask `counted` are looked at.
     """
+    form = frame.scaled
     z, counted = form.A @ x + form.b, np.ones(len(form.b), bool) if counted is None else counted
-    held, signed = (np.abs(z) < zero) | form.rows_of(Zero), form.rows_of(Nonnegative)
+    held, signed = (np.abs(z) < zero) | form.rows_of(Zero), np.zeros(len(z), bool)
+    for rows, block in form.parts:
+        if isinstance(block, Cone):
+            signed[rows] = block.signed(rows.stop - rows.start)
+    # A sum that must not be negative, such as the argument of a root, is kept just above its rounding.
+    sums = signed & ~held & (np.diff(form.A.indptr) > 1)
+    aims = np.where(sums, _NOISE * (form.terms(x) + frame.terms), 0)
     curved = [(rows, block) for rows, block in form.parts if not block.rowwise and counted[rows].all()]
     equations, last = _Equations(form), math.inf
     for attempt in range(_ROUNDS):
         noise, count = _NOISE * form.terms(x), np.count_nonzero(held)
-        held = counted & (held | (signed & (z <= 0)))
+        held = counted & (held | (signed & (z <= aims)))
         faces = [(rows, face) for rows, block in curved if (face := _face(block, z[rows], attempt))]
-        residual = np.where(held, z, 0)
+        residual = np.where(held, z - aims, 0)
         error = max([np.abs(residual).max(initial=0), *(np.abs(face.residual).max() for _, face in faces)])
-        met = (np.abs(residual) <= noise).all()
+        met = (np.abs(residual) <= np.where(sums, 0.5 * aims, noise)).all()
         if met and all(np.abs(face.residual).max() <= noise[rows].max() for rows, face in faces):
-            if not any(isinstance(block, Rank) for _, block in curved) or not error < 0.1 * last:
+            if not (zero and error < 0.1 * last):  # small rows of a matrix can need the last digits too
                 break
         elif not error < 0.5 * last and np.count_nonzero(held) == count:
             # The curved constraints leave no room, but may miss slightly. The linear ones may not.

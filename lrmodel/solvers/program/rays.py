@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from lrmodel.forms.base import Candidate
 from lrmodel.forms.program import Multipliers, Part, Program
 from lrmodel.forms.program.blocks import Free, Zero
+from lrmodel.forms.program.cones import Nonnegative
 from lrmodel.forms.program.framing import frame_of_least_violation
 from lrmodel.forms.program.general import DualPoint
 from lrmodel.linalg.arrays import Array
@@ -20,6 +21,7 @@ from lrmodel.solvers.program.search import search
 
 _STEPS = 1000
 _VISIBLE = 1e-8  # a distance or a ray shorter than this is taken for 0
+_FAINT = 1e-5  # of the largest multiplier
 _COST = 1e-2  # only the sign of the bound matters, so the margins can be wide
 
 
@@ -56,11 +58,18 @@ def _infeasibility(reporter: Reporter) -> Generator[Candidate, float, None]:
     frame = frame_of_least_violation(reporter.frame)
     bare = frame.scaled
     rows, columns = bare.A.shape
+
+    def offer(form: Program, y: Array) -> Generator[Candidate, float, None]:
+        if np.abs(y).max(initial=0) > _VISIBLE and (found := separating(form, y)):
+            yield replace(reporter.candidate(None), dual=DualPoint(frame, *found), promising=True)
+
+    # At the frame's centre the linear rows already slip least, which is enough if they contradict each other.
+    linear = bare.with_blocks(lambda block: block if block.rowwise else Free())
+    yield from offer(linear, bare.b * (bare.rows_of(Zero) | (bare.rows_of(Nonnegative) & (bare.b < 0))))
     slipping = replace(bare, A=sp.hstack([bare.A, sp.eye_array(rows)], format="csr"), c=np.zeros(columns + rows))
     run = ConvexRun(_with_squares(slipping, columns), _COST, size=lambda value: max(value, _VISIBLE**2))
     yield from run.iterate(1e-10, _STEPS, reporter, private=True)
-    if np.abs(run.y[:rows]).max(initial=0) > _VISIBLE and (found := separating(bare, run.y[:rows])):
-        yield replace(reporter.candidate(None), dual=DualPoint(frame, *found), promising=True)
+    yield from offer(bare, run.y[:rows])
 
 
 def separating(form: Program, y: Array) -> Multipliers | None:
@@ -68,8 +77,14 @@ def separating(form: Program, y: Array) -> Multipliers | None:
     if not (np.isfinite(y).all() and y.any()):
         return None
     bare, x = form.constraints_only.relaxed, np.zeros_like(form.c)
-    y = bare.into_domain(y / np.abs(y).max())
-    return Multipliers(x, duals.repaired(bare, NormalEquations(bare.A), x, y, np.zeros(len(bare.parts))).y, ray=True)
+    y, equations = bare.into_domain(y / np.abs(y).max()), NormalEquations(bare.A)
+    # Rows that take no part in the contradiction need the multiplier 0 exactly, so first try without the faint ones.
+    for support in (bare.local_sizes(y) > _FAINT, None):
+        start = y if support is None else y * support
+        found = duals.repaired(bare, equations, x, start, np.zeros(len(bare.parts)), support=support)
+        if bare.stationarity(x, found.y)[1] <= 1:
+            break
+    return Multipliers(x, found.y, ray=True)
 
 
 def _descent_direction(form: Program, reporter: Reporter) -> Generator[Candidate, float, Array | None]:

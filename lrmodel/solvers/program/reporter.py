@@ -101,11 +101,11 @@ class Reporter:
             return given, math.inf
         best = self._judged(given) if form.convex else (given, math.inf)
         if best[1] == math.inf:
-            best = self._cleaned(given, polished(form, x))
+            best = self._cleaned(given, polished(frame, x))
         if best[1] == math.inf or (0 < abs(best[1]) < _NEGLIGIBLE * frame.unit):
             zero = 100 * self._error(x) if best[1] == math.inf else _NEGLIGIBLE
             if zero <= _NEGLIGIBLE:
-                best = min(best, self._cleaned(given, polished(form, x, zero)), key=lambda pair: pair[1])
+                best = min(best, self._cleaned(given, polished(frame, x, zero)), key=lambda pair: pair[1])
         self.best = min(self.best, best[1])
         return best[0] if best[1] < math.inf else given, (best[1] - frame.value(0)) / frame.unit
 

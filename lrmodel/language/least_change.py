@@ -76,6 +76,7 @@ def least_change(reading: Reading, suits: Callable[[Structured], bool] = lambda 
         S, M, target = matrix[:entries], matrix[entries:], -offset[entries:]
         if np.iscomplexobj(M) or np.iscomplexobj(target):
             M, target, w = sp.vstack([M.real, M.imag], "csr"), np.append(target.real, target.imag), np.tile(w, 2)
+    spend(matrix.nnz / ENTRIES_PER_STEP)
     S, M, shift = S.copy(), M.copy(), offset[:entries].reshape(maps[0].shape)
     S.eliminate_zeros()
     M.eliminate_zeros()

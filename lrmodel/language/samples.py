@@ -12,7 +12,7 @@ from lrmodel.language.describing import describe
 from lrmodel.language.internals import kind
 from lrmodel.language.trees import Known, apply, evaluate, fold
 from lrmodel.linalg.arrays import Array, dense, frozen
-from lrmodel.linalg.limits import spend
+from lrmodel.linalg.limits import ENTRIES_PER_STEP, spend
 
 AGREEMENT = 1e-7  # of a function's value. A matrix in single precision is semidefinite to about this
 ROUNDING = 1e-11  # of the terms of an affine expression, with room for sums of millions of them
@@ -73,7 +73,7 @@ class Sample:
         if not maps:
             return
         theirs = _joined([self.value(expression).ravel() for expression, _ in maps])
-        spend(len(maps))
+        spend(sum(1 + len(affine.matrix.data) / ENTRIES_PER_STEP for _, affine in maps))
         ours = _joined([affine.matrix @ self.x + affine.offset for _, affine in maps])
         if ours.shape == theirs.shape and not differs(ours, theirs, ROUNDING * np.abs(theirs)).any():
             return

@@ -15,7 +15,7 @@ from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.limits import ENTRIES_PER_STEP, spend
 
 _SAMPLED_ROWS = 16
-_SLICE = 30_000_000  # multiplications of a product between two looks at the clock
+_SLICE = 4_000_000  # multiplications of a product between two looks at the clock
 
 
 def row_counts(matrix: Any, rows: Array) -> Array:
@@ -35,6 +35,7 @@ def taken(matrix: Any, rows: Array, counts: Array, factors: Array | None = None)
 
 def scaled(matrix: Any, factors: Array | float) -> Any:
     """Each row times its factor."""
+    spend(len(matrix.data) / ENTRIES_PER_STEP)
     each = np.repeat(factors, np.diff(matrix.indptr)) if np.ndim(factors) else factors
     return sp.csr_array((matrix.data * each, matrix.indices, matrix.indptr), matrix.shape)
 
@@ -46,8 +47,8 @@ def stacked(matrices: Sequence[Any], width: int, shifts: Sequence[int] | None = 
     if len(matrices) == 1 and shifts is None:
         only = matrices[0]
         return sp.csr_array((only.data, only.indices, only.indptr), (only.shape[0], width))
-    spend(len(matrices) / 4)
     sizes = np.array([len(matrix.data) for matrix in matrices])
+    spend(len(matrices) / 4 + sizes.sum() / ENTRIES_PER_STEP)
     heights = [matrix.shape[0] for matrix in matrices]
     columns = np.concatenate([matrix.indices for matrix in matrices])
     if shifts is not None:

@@ -158,6 +158,15 @@ def test_an_offset_does_not_make_wrong_entries_right():
     assert result.value == 2 == np.count_nonzero(abs(result.solution - M) > 1e-3)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_fixed_entries_in_small_units_are_met_to_their_own_rounding(seed):
+    rng = np.random.default_rng(seed)
+    M = UNEVEN["row units"](UNEVEN["column units"](rng.standard_normal((9, 7)), rng), rng)
+    fixed = np.eye(9, 7, dtype=bool) & (np.arange(7) < 3)
+    X = lr.approximation(M, 3, np.where(fixed, np.inf, 1)).solve(restarts=0).solution
+    assert X[fixed] == pytest.approx(M[fixed], rel=1e-10, abs=0)
+
+
 def test_an_offset_does_not_loosen_fixed_values():
     """The fixed ones miss the rank by 1e-3, and 0.1."""
     M, weights = 1e9 + np.array([[0, 0, 1], [0, 1e-3, 2]]), [[np.inf, np.inf, 1]] * 2

@@ -15,7 +15,7 @@ import scipy.linalg
 from lrmodel.forms.rounding import ROUNDING
 from lrmodel.forms.structured import Structured
 from lrmodel.forms.structured.kernel import Equations
-from lrmodel.linalg.arrays import Array
+from lrmodel.linalg.arrays import EPS, Array
 from lrmodel.linalg.compensated import accurate_product
 from lrmodel.linalg.subspaces import SHORTEST, Subspaces, weighted
 
@@ -26,6 +26,11 @@ _LONG_STEP = 1e-10
 _LONG_TURN = 1e-4  # the same for a kernel, whose step is checked afterwards
 _MOST_TURNS = 4
 _SETTLED = 1e-2  # of the rounding: a second step this short shows that the first has met the equations
+
+
+def worth_polishing(form: Structured, values: Array) -> bool:
+    """Whether the values are within a first-order step of the data, but not yet within a few last places."""
+    return form.matches(values, LINEAR) and not form.matches(values, 2 * EPS)
 
 
 def exact_signals(form: Structured, model: Subspaces, coefficients: list[Array]) -> Array | None:

@@ -12,7 +12,7 @@ import numpy as np
 import scipy.linalg
 
 from lrmodel.certificates.base import Evidence, Lower, Upper
-from lrmodel.certificates.exact_structure import LINEAR, exact_parameters, exact_signals
+from lrmodel.certificates.exact_structure import LINEAR, exact_parameters, exact_signals, worth_polishing
 from lrmodel.certificates.tail import tail
 from lrmodel.forms.base import Candidate
 from lrmodel.forms.rounding import ROUNDING, Enclosure
@@ -104,7 +104,7 @@ def _within(form: Structured, model: Subspaces, tol: float) -> tuple[Array, floa
         coefficients = (R[:, -1] @ U[:, keep] / s[keep]) @ Vh[keep]
         values[part] = coefficients @ basis
         combinations.append(coefficients / sizes)
-    if form.matches(values, LINEAR) and not form.matches(values):
+    if worth_polishing(form, values):
         exact = exact_signals(form, model, combinations)
         values = values if exact is None else exact
     return _pinned(form, values, tol) if form.pinned.any() else (values, 0.0)
@@ -149,7 +149,7 @@ def _annihilated(form: Structured, R: Array, tol: float) -> Array | None:
         sizes = np.maximum(np.linalg.norm(S, axis=0), np.linalg.norm(equations.base) or 1)  # a column excuses no other
         if np.linalg.norm(R @ S / sizes) > _allowed_residual(equations.base, tol):
             continue
-        if form.matches(values, LINEAR) and not form.matches(values):
+        if worth_polishing(form, values):
             exact = exact_parameters(form, R * equations.balance)
             if exact is not None:
                 return exact

@@ -19,7 +19,7 @@ from lrmodel.linalg.implicit import Implicit, leading_vectors
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.operators import GUARD
 
-_CANCELLED = 1e-8  # of ‖data‖²: a smaller difference has lost half its digits, and is summed entry by entry
+CANCELLED = 1e-8  # of ‖data‖²: a smaller difference has lost half its digits, and is summed entry by entry
 _MOST_SUMMED_CELLS = 1 << 26
 # So many probes underestimate a squared norm by this factor with a probability below 1e-12.
 _PROBES, _PROBE_MARGIN = 96, 4
@@ -143,7 +143,7 @@ def _squared_distance(form: Unitary, X: LowRank) -> Enclosure:
     if not X.rank:
         return Enclosure(total, total)
     squared, rounding = total - 2 * inner(X.U * X.s, A.times(X.V)) + X.inner(X), 8 * EPS * total
-    if squared >= _CANCELLED * total:
+    if squared >= CANCELLED * total:
         return Enclosure(squared - rounding, squared)
     if math.prod(form.shape) <= _MOST_SUMMED_CELLS:
         squared = A.minus(X).norm() ** 2

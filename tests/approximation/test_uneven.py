@@ -68,6 +68,18 @@ def test_light_rows_of_a_factor_still_count():
         lr.approximation(D, 2, weight_matrix=(None, [1, 1, 1, 1, 1, -1e-10]))
 
 
+def test_an_offset_does_not_hide_the_error_of_a_sketch():
+    M = 1e9 + np.random.default_rng(0).standard_normal((200, 60))
+    U, s, Vh = (sketched := lr.sketch(M, 3)).factors
+    assert sketched.error == pytest.approx(np.linalg.norm(M - (U * s) @ Vh), rel=1e-5)
+
+
+def test_exact_sparse_data_too_large_to_sum_stay_optimal():
+    u, v = (scipy.sparse.random_array((size, 2), density=0.01, rng=size) for size in (9000, 8000))
+    result = lr.approximation(u @ v.T, 2).solve()
+    assert result.status == "optimal" and result.details.error < 1e-12
+
+
 @pytest.mark.parametrize("unit", [1e5, 1e8])
 def test_one_huge_column_hides_no_other(unit):
     A = scipy.sparse.random_array((900, 500), density=0.02, rng=0) * np.r_[unit, np.ones(499)]

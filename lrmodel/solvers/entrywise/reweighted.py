@@ -29,6 +29,7 @@ _SAMPLES = 5  # drawn for each start, which takes the best
 _STEPS = 30  # for each stand-in
 _MOST_STARTS, _HITS = 8, 3
 _WORK = 1e8  # entries × steps × rank after which no further start is made: a few seconds
+_OFFSET = 1e2  # an entry this many times its size without offsets is mostly offset
 _JOINT_WORK = 3e7  # of a step of variable projection, up to which it is preferred to a sweep
 
 
@@ -42,7 +43,8 @@ def _run(form: Entrywise, request: Request) -> Candidates:
     even = units.form  # descents run on this
     visited: dict[Smooth, list[tuple[Array, Array, int]]] = defaultdict(list)
     yield Candidate(best, True, steps=0)
-    if levelled(even).form is not even and (fit := exact_fit(form, _even_least_squares(form, apart, request))):
+    hidden = levelled(even).form is not even or form.typical > _OFFSET * np.median(form.offset_free_sizes)
+    if hidden and (fit := exact_fit(form, _even_least_squares(form, apart, request))):
         yield Candidate(fit, None, False, final=True)
     for number in count():
         descent, least, joined = _Descent(even, apart, _start(units, apart, request, number)), np.inf, None
@@ -99,7 +101,7 @@ def _start(units: Rescaled[Entrywise], apart: Grouping, request: Request, number
 
 
 def _even_least_squares(form: Entrywise, apart: Grouping, request: Request) -> LowRank:
-    """The fit of rows and columns rescaled to one size. It finds an exact fit that huge lines hide from the others."""
+    """The fit of rows and columns rescaled to one size. It finds an exact fit that huge lines or an offset hide."""
     units = form.rescaled(*(1 / sizes for sizes in form.line_sizes))
     problem = RowFit(form.pattern, units.form.values, np.ones(len(form.pattern)), apart=apart)
     *_, V = islice(approach(Implicit.on(form.pattern, units.form.values), form.rank, request.rng), 2)

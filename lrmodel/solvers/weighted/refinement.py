@@ -9,12 +9,16 @@ from scipy.sparse.linalg import LinearOperator, lsqr
 
 from lrmodel.forms.approximation.fit import NEARLY_EXACT, PatternFit
 from lrmodel.forms.rounding import ROUNDING
+from lrmodel.forms.typical import line_sizes
 from lrmodel.linalg import graded
 from lrmodel.linalg.arrays import Array, squares
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.pattern import Pattern
+from lrmodel.linalg.rowfit import RowFit
 
+_REACH = 1e-3  # of its terms: the error that a fit of the large entries may leave in a small one
 _STEPS = 6
+_ORTHONORMAL = 1e-11  # how far U may be from that
 _HEADWAY = 0.7  # a step that leaves more of the error than this shows that the rest is the data's
 _REDUCTION, _MOST_ITERATIONS = 1e-6, 2000  # for the linear problem of a step
 
@@ -23,21 +27,21 @@ def exact_fit(form: PatternFit, X: LowRank) -> LowRank | None:
     """A matrix near X whose errors are all within rounding, if X is nearly exact and there is one."""
     if np.linalg.norm(form.residual(X)) > NEARLY_EXACT * np.linalg.norm(form.values):  # the cheaper test first
         return None
-    if form.fits(X, NEARLY_EXACT) and form.fits(X := refined(form, X, np.ones(len(form.pattern), bool))):
+    if form.fits(X, _REACH) and form.fits(X := refined(form, X, np.ones(len(form.pattern), bool))):
         return X
     return None
 
 
 def refined(form: PatternFit, X: LowRank, matched: Array) -> LowRank:
     """A matrix near X and of its rank, whose errors at the places `matched` are as near to rounding as can be."""
-    pattern, (rows, columns) = form.pattern.subset(matched), form.line_sizes
+    pattern, (rows, columns) = form.pattern.subset(matched), line_sizes(form.pattern, form.sizes)
     if not (X.rank and rows.any()):
         return X
     scale = rows[pattern.rows] * columns[pattern.cols]
     e = form.residual(X)[matched]
     for _ in range(_STEPS):
         if (abs(e) <= 0.5 * ROUNDING * form.terms(X)[matched]).all():
-            break
+            return X
         even = graded.product(X.U * X.s / rows[:, None], X.V / columns[:, None])
         L, R = _step(pattern, even, e / scale)
         moved = graded.product(L * rows[:, None], R * columns[:, None])
@@ -45,7 +49,16 @@ def refined(form: PatternFit, X: LowRank, matched: Array) -> LowRank:
         if not np.linalg.norm(left / scale) < _HEADWAY * np.linalg.norm(e / scale):
             break
         X, e = moved, left
-    return X
+    return _nudged(pattern, X, e)
+
+
+def _nudged(pattern: Pattern, X: LowRank, e: Array) -> LowRank:
+    """X with the last digits of U changed to remove the error e, if that is enough. A new SVD would round again."""
+    R = X.V * X.s
+    lengths = np.linalg.norm(R, axis=1)
+    lengths[lengths == 0] = 1
+    change = RowFit(pattern, e / lengths[pattern.cols], np.ones(len(e))).fit((R / lengths[:, None]).conj()).L
+    return LowRank(X.U + change, X.s, X.V) if np.linalg.norm(change) <= _ORTHONORMAL else X
 
 
 def _step(pattern: Pattern, X: LowRank, e: Array) -> tuple[Array, Array]:

@@ -225,7 +225,7 @@ class _Search:
     def _conclude(self, X: LowRank) -> float:
         """Offer the end of a descent, with the errors that should be 0 polished to rounding; return its value."""
         form = self.form
-        if len(form.fixed) and form.fits(X, NEARLY_EXACT, form.fixed):
+        if len(form.fixed):
             X = refined(form, X, np.isinf(form.weights))
         if not form.ridge and (exact := exact_fit(form, X)):
             self.best, self.value, self.exact = exact, form.value(exact), True

@@ -139,13 +139,18 @@ def _squared_distance(form: Unitary, X: LowRank) -> Enclosure:
     if form.has_entries:
         E = form.residual(X)
         return Enclosure(inner(E, E), inner(E, E))
-    total, A = form.frobenius**2, form.operator
+    return implicit_distance(form.operator, form.frobenius, X)
+
+
+def implicit_distance(A: Implicit, size: float, X: LowRank) -> Enclosure:
+    """Bounds on ‖A − X‖², where `size` is ‖A‖."""
+    total = size**2
     if not X.rank:
         return Enclosure(total, total)
     squared, rounding = total - 2 * inner(X.U * X.s, A.times(X.V)) + X.inner(X), 8 * EPS * total
     if squared >= CANCELLED * total:
         return Enclosure(squared - rounding, squared)
-    if math.prod(form.shape) <= _MOST_SUMMED_CELLS:
+    if math.prod(A.shape) <= _MOST_SUMMED_CELLS:
         squared = A.minus(X).norm() ** 2
         return Enclosure(squared, squared)
     probed = _PROBE_MARGIN * float(np.sum(_row_norms(A.minus(X)) ** 2))

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import sys
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, ROUND_FLOOR
 from fractions import Fraction
@@ -117,7 +118,7 @@ class Proof:
             exact = str(self.lower)
             lines.append(f"the optimum is exactly {exact}" + f", about {decimal(self.lower)}" * (len(exact) > 12))
         else:
-            for bound, sign, rounding in ((self.lower, ">=", ROUND_FLOOR), (self.upper, "<=", ROUND_CEILING)):
+            for bound, sign, rounding in ((self.lower, "≥", ROUND_FLOOR), (self.upper, "≤", ROUND_CEILING)):
                 lines += [] if bound is None else [f"optimum {sign} {decimal(bound, rounding, 15)}"]
         if self.radius == 0:
             lines.append("there is exactly one solution")
@@ -127,7 +128,12 @@ class Proof:
         if self.data is not None:
             (m, n), count = self.data.shape, len(self.data.rows)
             about = f"{m:,} × {n:,} with {count:,} observed entries"
-        return "\n  ".join([*lines, f"data: {about}, SHA-256 {self.digest()}"])
+        text = "\n  ".join([*lines, f"data: {about}, SHA-256 {self.digest()}"])
+        try:
+            text.encode(getattr(sys.stdout, "encoding", None) or "utf-8")
+        except UnicodeError:  # as on a Windows console
+            return text.replace("≥", ">=").replace("≤", "<=").replace("×", "x")
+        return text
 
 
 def verify(path: str | os.PathLike[str]) -> Proof:

@@ -43,7 +43,7 @@ class Term:
     @property
     def statement(self) -> str:
         """The term in words."""
-        sign = " <= " if "rank" in self.kind or "ball" in self.kind else " times " if self.kind in _NORMS else ""
+        sign = " ≤ " if "rank" in self.kind or "ball" in self.kind else " times " if self.kind in _NORMS else ""
         size = f"{'complex ' * (self.parts - 1)}{self.shape[0]:,} × {self.shape[1]:,}"
         return f"{self.kind}{sign and sign + decimal(self.parameter)} ({size})"
 

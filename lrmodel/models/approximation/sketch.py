@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from lrmodel.certificates import unitary
+from lrmodel.certificates.unitary import CANCELLED, implicit_distance
 from lrmodel.forms import containers
 from lrmodel.forms.approximation.matrices import is_operator, read_operator, read_sparse
 from lrmodel.forms.approximation.unitary import Unitary
@@ -89,7 +89,7 @@ def sketch(data: Any, rank: int, accuracy: float = 0.01, *, seed: int = 0) -> Sk
             size = Unitary(A, 0).frobenius if is_operator(data) else float(np.linalg.norm(entries.values / unit))
         X = refined(A, size, start, rank, accuracy)
         squared = size**2 - X.s @ X.s
-        if squared < unitary.CANCELLED * size**2:  # as under a large offset
-            squared = unitary.upper(Unitary(A, X.rank, size=size), X, accuracy).value
+        if squared < CANCELLED * size**2:  # as under a large offset
+            squared = implicit_distance(A, size, X).high
     error = math.sqrt(squared)
     return Sketched(X.scaled(unit), labels, error * unit, error / (size or 1))

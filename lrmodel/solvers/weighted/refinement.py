@@ -18,6 +18,7 @@ from lrmodel.linalg.rowfit import RowFit
 
 _REACH = 1e-3  # of its terms: the error that a fit of the large entries may leave in a small one
 _STEPS = 6
+_GOAL = 0.1 * ROUNDING  # so that the fit is still exact after another evaluation of it
 _ORTHONORMAL = 1e-11  # how far U may be from that
 _HEADWAY = 0.7  # a step that leaves more of the error than this shows that the rest is the data's
 _REDUCTION, _MOST_ITERATIONS = 1e-6, 2000  # for the linear problem of a step
@@ -40,7 +41,7 @@ def refined(form: PatternFit, X: LowRank, matched: Array) -> LowRank:
     scale = rows[pattern.rows] * columns[pattern.cols]
     e = form.residual(X)[matched]
     for _ in range(_STEPS):
-        if (abs(e) <= 0.5 * ROUNDING * form.terms(X)[matched]).all():
+        if (abs(e) <= _GOAL * form.terms(X)[matched]).all():
             return X
         even = graded.product(X.U * X.s / rows[:, None], X.V / columns[:, None])
         L, R = _step(pattern, even, e / scale)

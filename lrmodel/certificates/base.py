@@ -50,6 +50,8 @@ class Lower:
         What the proposed dual point was divided by to make it feasible.
     estimate
         Where no bound was established, what it might have been. This proves nothing.
+    rounding
+        What was taken off the bound since the dual point is feasible only if the problem's numbers move by rounding.
     """
 
     bound: float = -math.inf
@@ -57,6 +59,7 @@ class Lower:
     dual: Any = None
     scaling: float = 1.0
     estimate: float = -math.inf
+    rounding: float = 0.0
 
 
 class Certificate(Protocol):

@@ -9,11 +9,14 @@ from collections.abc import Callable
 
 import numpy as np
 
+from lrmodel.certificates import structured
 from lrmodel.certificates.base import Evidence, Lower, Upper
 from lrmodel.forms.base import Candidate
 from lrmodel.forms.program import Program
 from lrmodel.forms.program.general import DualPoint, General, Point
 from lrmodel.forms.rounding import ROUNDING, Enclosure
+from lrmodel.forms.structured import Fit
+from lrmodel.forms.tolerance import FEASIBILITY
 from lrmodel.linalg.arrays import EPS, Array
 
 _REACH = 10  # a gradient at the level of rounding is charged over this many times the size of x
@@ -29,10 +32,27 @@ def origin(form: General) -> Candidate:
 def upper(form: General, point: Point, tol: float) -> Upper:
     """The objective on the user's own expressions, or infinity if they are not feasible."""
     x, value = form.judge(point, tol)
+    if form.recurrences and math.isfinite(value):
+        value = max(value, _at_exact_rank(form, x, point.fits, tol))
     frame = form.frame
     if point.ray is not None and math.isfinite(value) and _falls_for_ever(frame.form, point.ray / frame.columns):
         value = -math.inf
     return Upper(point._replace(x=x), value)
+
+
+def _at_exact_rank(form: General, x: Array, fits: tuple[Fit, ...], tol: float) -> float:
+    """The objective once x is projected on the poles or the factor of each fit; infinite unless that is close by."""
+    if len(fits) != len(form.recurrences):
+        return math.inf
+    exact = x
+    for recurrence, fit in zip(form.recurrences, fits, strict=True):
+        scaled = recurrence.projection(x)
+        confirmed = structured.upper(scaled.form, fit, tol).point
+        if confirmed is None or not recurrence.is_near(x, scaled.unit * confirmed.values, FEASIBILITY * tol):
+            return math.inf
+        exact = recurrence.moved(exact, scaled.unit * confirmed.values)
+    value = form.judge.objective(exact)
+    return value if math.isfinite(value) else math.inf
 
 
 def settle(form: General, best: Upper, tol: float) -> Upper:
@@ -43,7 +63,8 @@ def settle(form: General, best: Upper, tol: float) -> Upper:
 def enclosure(form: General, upper: Upper, lower: Lower) -> Enclosure:
     """By a running error bound on the user's expressions."""
     dual: DualPoint | None = lower.dual
-    return form.judge.enclosure(upper.point.x, None if dual is None or dual.ray else dual.frame.multipliers(dual.y))
+    y = None if dual is None or dual.ray else dual.frame.multipliers(dual.y)
+    return form.judge.enclosure(upper.point.x, y).widened(2 * lower.rounding)
 
 
 def is_cheap(form: General) -> bool:
@@ -72,15 +93,17 @@ def lower(
         return Lower(estimate=-math.inf if dual.ray else frame.value(value))
     # y lies in a cone only up to the rounding of the block's largest entry, which each row of the block then pays for.
     size = float(abs(convex.c) @ abs(x) + abs(z) @ (abs(convex.q * z) + convex.local_sizes(y))) + sum(conjugates)
-    bound = value - 4 * EPS * size - _REACH * float(abs(gradient) @ (1 + abs(x)))
+    rounding = 4 * EPS * size + _REACH * float(abs(gradient) @ (1 + abs(x)))
+    bound = value - rounding
     # The frame's constants are sums of larger numbers, and carry their rounding.
     exposure = float(abs(convex.q * z + y) @ frame.terms)
     dual = dual._replace(y=y)
     if dual.ray:  # were there a point that is feasible to rounding, the optimum of the objective 0 would be 0
         clear = bound > _RAY_SLOPE * float(abs(y) @ abs(convex.b)) + ROUNDING * exposure
         return Lower(math.inf, Evidence.FLOAT, dual) if clear else Lower()
-    shift = abs(program.c) @ abs(frame.centre) + abs(program.constant)
-    return Lower(frame.value(bound - EPS * exposure) - EPS * float(shift), Evidence.FLOAT, dual)
+    shift = float(abs(program.c) @ abs(frame.centre)) + abs(program.constant)
+    bound = frame.value(bound - EPS * exposure) - EPS * shift
+    return Lower(bound, Evidence.FLOAT, dual, rounding=frame.unit * rounding)
 
 
 def _falls_for_ever(form: Program, ray: Array) -> bool:

@@ -110,7 +110,10 @@ class Tolerance:
         value, bound = varying(value), varying(bound)
         size = min(max(abs(value), abs(bound)), max(abs(value + constant), abs(bound + constant)))
         rounding = 0.0
-        # The lower end must reach the bound. The width alone would let one term's rounding excuse another's error.
-        if enclosure is not None and varying(enclosure.low) - bound <= self.tol * size:
-            rounding = max(varying(enclosure.high), value) - min(varying(enclosure.low), value)
+        if enclosure is not None:
+            low, high = varying(enclosure.low), varying(enclosure.high)
+            charge = max(value - high, 0)  # for a repair, which rounding does not excuse
+            # The lower end must reach the bound. The width alone would let one term's rounding excuse another's error.
+            if low + charge - bound <= self.tol * size:
+                rounding = high - low
         return {"tol": size, "atol": self.atol / self.tol, "rounding": rounding / self.tol}

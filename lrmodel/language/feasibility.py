@@ -4,6 +4,7 @@ A constraint holds if it does so to rounding. A larger miss is measured against 
 the constraint by. The reach is no more than the size of the variables once their offsets are taken out.
 """
 
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from lrmodel.forms.rounding import ROUNDING, RUN_OFF, Enclosure, entry_sizes
 from lrmodel.language.affine import Affine
 from lrmodel.language.ranges import Ranges, radii
 from lrmodel.language.reading import CONES, Reading
+from lrmodel.language.trees import is_piecewise_linear
 from lrmodel.linalg.arrays import Array, adjoint
 from lrmodel.linalg.balancing import balancing
 
@@ -26,6 +28,8 @@ RANK_SHARE = 0.1  # of the admitted miss: the largest σ_{r+1}/σ₁ of an answe
 _FARTHEST = 100  # times a variable's unit: the most that its reach can be
 _VANISHED = 1e-4  # of its unit: a variable that is this small throughout is taken for 0
 _OUTRIGHT = 1e5  # large terms count for at most this many times a constraint's own constant
+
+Kind = Literal["equality", "linear", "curved", "semidefinite", "rank"]
 
 
 class Miss(NamedTuple):
@@ -42,7 +46,7 @@ class Miss(NamedTuple):
     """
 
     constraint: Any
-    kind: Literal["equality", "linear", "curved", "semidefinite", "rank"]
+    kind: Kind
     violation: float
     amounts: Array | float = 0.0
 
@@ -72,6 +76,17 @@ class Constraints:
         return [c.source for c in conditions], np.cumsum([0, *sizes]), Affine(matrix, offset, offset.shape), equal
 
     @cached_property
+    def nonnegative(self) -> bool:
+        """Whether the objective is a sum of terms that are never negative."""
+        total = self.reading.objective
+        if total.linear.any() or total.surrogates:  # a user's function of the singular values has no known sign
+            return False
+        return all(
+            (atom.is_nonneg() and (weights >= 0).all()) or (atom.is_nonpos() and (weights <= 0).all())
+            for weights, atom in total.atoms
+        )
+
+    @cached_property
     def others(self) -> list[Any]:
         """The constraints that have to be evaluated as cvxpy expressions."""
         norms = [condition.source for condition in self.reading.of_kind("norm")]
@@ -95,6 +110,8 @@ class Trial:
         total = self._reading.objective
         terms = (_weighted(weights, self._ranges.value(atom).real) for weights, atom in total.atoms)
         value = sum(terms) + float(total.linear @ self._x)
+        if value < 0 and self._constraints.nonnegative:  # terms can cancel inside an atom, as in a divergence
+            value = 0.0
         return value * value if self._reading.root else value
 
     @np.errstate(all="ignore")
@@ -113,13 +130,13 @@ class Trial:
     def misses(self) -> Iterator[Miss]:
         """The constraints that fail by more than rounding, the cheapest to test first."""
         yield from self._linear_misses()
-        for constraint in self._constraints.others:
-            yield from self._other_misses(constraint)
-        for condition in self._reading.conditions:
-            if condition.kind == "semidefinite":
-                yield from self._semidefinite_misses(condition.source, condition.of)
-        for condition in self._reading.of_kind("rank"):
-            yield from self._rank_misses(condition.source, condition.of, condition.limit)
+        reading = self._reading
+        found = itertools.chain(
+            map(self._other_miss, self._constraints.others),
+            (self._semidefinite_miss(c.source, c.of) for c in reading.of_kind("semidefinite")),
+            (self._rank_miss(c.source, c.of, c.limit) for c in reading.of_kind("rank")),
+        )
+        yield from filter(None, found)
 
     def admits(self, miss: Miss) -> bool:
         """Whether a miss is small enough to be repaired at the cost that its multiplier gives."""
@@ -142,8 +159,9 @@ class Trial:
         for variable in space.variables:
             if (variable.ndim == 2 and min(variable.shape) > 1) or limited[space.columns[variable.id]].any():
                 image = space.affine(variable)
-                entries = np.repeat(entry_sizes(image(self._x)), np.diff(image.matrix.indptr))
-                np.maximum.at(sizes, image.matrix.indices, entries)
+                own = entry_sizes(image(self._x))
+                own = own if variable.ndim == 2 else np.maximum(own, np.median(own))
+                np.maximum.at(sizes, image.matrix.indices, np.repeat(own, np.diff(image.matrix.indptr)))
         return ROUNDING * np.minimum(sizes, RUN_OFF * (np.abs(constraints.centre) + constraints.units))
 
     @cached_property
@@ -158,43 +176,40 @@ class Trial:
         return units * np.minimum(sizes, _FARTHEST)
 
     @np.errstate(all="ignore")
-    def _linear_misses(self) -> Iterator[Miss]:
+    def _linear_misses(self) -> list[Miss]:
         constraints, firsts, of, equal = self._constraints.linear
         z = of(self._x)
         errors = np.where(equal, np.abs(z), np.maximum(-z.real, 0))
-        if not errors.any():
-            return
-        beyond = ~(errors <= radii(of, self._rounding))
-        if not beyond.any():
-            return
+        if not errors.any() or not (beyond := ~(errors <= radii(of, self._rounding))).any():
+            return []
         scales = abs(of.matrix) @ self._reach
         scales = np.where(of.offset != 0, np.minimum(scales, _OUTRIGHT * np.abs(of.offset)), scales)
         violations = np.where(beyond, np.nan_to_num(errors / scales, nan=np.inf, posinf=np.inf), 0)
+        misses = []
         for k in np.unique(np.searchsorted(firsts, np.flatnonzero(beyond), "right") - 1):
-            rows, kind = slice(firsts[k], firsts[k + 1]), "equality" if equal[firsts[k]] else "linear"
-            yield Miss(constraints[k], kind, float(violations[rows].max()), errors[rows])  # type: ignore[arg-type]
+            rows = slice(firsts[k], firsts[k + 1])
+            kind: Kind = "equality" if equal[firsts[k]] else "linear"
+            misses.append(Miss(constraints[k], kind, float(violations[rows].max()), errors[rows]))
+        return misses
 
     @np.errstate(all="ignore")
-    def _other_misses(self, constraint: Any) -> Iterator[Miss]:
+    def _other_miss(self, constraint: Any) -> Miss | None:
         if isinstance(constraint, PSD):
-            yield from self._semidefinite_misses(constraint, self._reading.space.affine(constraint.args[0]))
-            return
+            return self._semidefinite_miss(constraint, self._reading.space.affine(constraint.args[0]))
         errors, sizes = _errors(constraint, [self._ranges.value(arg) for arg in constraint.args])
         if not errors.any():
-            return
-        rounding = self._room(constraint, self._rounding) + ROUNDING * sizes
-        if (errors <= rounding).all():
-            return
-        scales = sizes
-        if not isinstance(constraint, CONES):  # the sides may be small as their terms cancel, or share a constant
-            scales = self._room(constraint, self._admitted * self._reach) / self._admitted
-            scales = np.where(sizes > 2 * errors, np.minimum(scales, _OUTRIGHT * sizes), scales)
-        violation = np.max(np.where(errors <= rounding, 0, errors / scales))
-        kind = "equality" if isinstance(constraint, Equality | Zero) else "curved"
-        if kind == "curved" and not isinstance(constraint, CONES) and constraint.expr.is_pwl():
-            kind = "linear"
-        amounts = errors.max() if isinstance(constraint, CONES) else errors
-        yield Miss(constraint, kind, float(violation) if violation >= 0 else math.inf, amounts)  # type: ignore[arg-type]
+            return None
+        met = errors <= self._room(constraint, self._rounding) + ROUNDING * sizes
+        if met.all():
+            return None
+        if isinstance(constraint, CONES):
+            return Miss(constraint, "curved", _largest(np.where(met, 0, errors / sizes)), errors.max())
+        # The sides are no scale: they may be small as their terms cancel, or large as they share a constant.
+        scales = self._room(constraint, self._admitted * self._reach) / self._admitted
+        scales = np.where(sizes > 2 * errors, np.minimum(scales, _OUTRIGHT * sizes), scales)
+        kind: Kind = "linear" if is_piecewise_linear(constraint.args) else "curved"
+        kind = "equality" if isinstance(constraint, Equality | Zero) else kind
+        return Miss(constraint, kind, _largest(np.where(met, 0, errors / scales)), errors)
 
     @np.errstate(all="ignore")
     def _room(self, constraint: Any, distances: Array) -> Array:
@@ -209,7 +224,7 @@ class Trial:
             total = total + (room.max(initial=0) if isinstance(constraint, CONES) else room)
         return np.asarray(total)
 
-    def _semidefinite_misses(self, constraint: Any, of: Affine) -> Iterator[Miss]:
+    def _semidefinite_miss(self, constraint: Any, of: Affine) -> Miss | None:
         n = of.shape[-1]
         matrices, roundings = (part.reshape(-1, n, n) for part in (of(self._x), radii(of, self._rounding)))
         reaches = (abs(of.matrix) @ self._reach).reshape(-1, n, n) if self._lenient else np.zeros(len(matrices))
@@ -217,28 +232,27 @@ class Trial:
         for k, (Z, rounding, reach) in enumerate(zip(matrices, roundings, reaches, strict=True)):
             Z, rounding, reach = (0.5 * (part + adjoint(np.asarray(part))) for part in (Z, rounding, reach))
             if not np.isfinite(Z).all():
-                yield Miss(constraint, "semidefinite", math.inf)
-                return
+                return Miss(constraint, "semidefinite", math.inf)
             rounding = math.sqrt(n) * (rounding + ROUNDING * np.abs(Z))
             units = balancing(self._sizes(Z) + reach + rounding / self._admitted)
             error = -float(np.linalg.eigvalsh(Z / units)[0])
             if error > (rounding / units).max():
                 violation, amounts[k] = max(violation, error), np.diag(error * units.diagonal())
-        if violation:
-            yield Miss(constraint, "semidefinite", violation, amounts)
+        return Miss(constraint, "semidefinite", violation, amounts) if violation else None
 
-    def _rank_misses(self, constraint: Any, of: Affine, limit: int) -> Iterator[Miss]:
+    def _rank_miss(self, constraint: Any, of: Affine, limit: int) -> Miss | None:
         Z, rounding = of(self._x), radii(of, self._rounding).reshape(of.shape)
         if limit >= min(Z.shape) or not Z.any():
-            return
+            return None
         if not np.isfinite(Z).all():
-            yield Miss(constraint, "rank", math.inf)
-            return
+            return Miss(constraint, "rank", math.inf)
+        # Independent errors in the entries add up to about the root of a line's length in a singular value.
         rounding = math.sqrt(max(Z.shape)) * (rounding + ROUNDING * np.abs(Z))
-        if _beyond_rank(Z / balancing(rounding), limit)[0] > 1:
-            sizes = self._sizes(Z) + rounding / (RANK_SHARE * self._admitted)
-            error, largest = _beyond_rank(Z / balancing(sizes), limit)
-            yield Miss(constraint, "rank", error / max(largest, 1))
+        if _beyond_rank(Z / balancing(rounding), limit)[0] <= 1:
+            return None
+        sizes = self._sizes(Z) + rounding / (RANK_SHARE * self._admitted)
+        error, largest = _beyond_rank(Z / balancing(sizes), limit)
+        return Miss(constraint, "rank", error / max(largest, 1))
 
     def _sizes(self, Z: Array) -> Array:
         """What the entries of a matrix are measured against."""
@@ -264,6 +278,10 @@ def price(dual: Any, amounts: Array | float) -> float:
     sizes = np.abs(np.concatenate([np.ravel(part) for part in (dual if isinstance(dual, list) else [dual])]))
     amounts = np.ravel(amounts)
     return float(sizes @ amounts if len(sizes) == len(amounts) else sizes.sum() * amounts.max())
+
+
+def _largest(violations: Array) -> float:
+    return float(np.nan_to_num(violations, nan=np.inf, posinf=np.inf).max())
 
 
 def _weighted(weights: Array, values: Array) -> float:

@@ -23,9 +23,7 @@ class ExpressionJudge:
 
     def __init__(self, constraints: Constraints, duals: Callable[[Array], dict[int, Any]]) -> None:
         self.constraints, self._duals = constraints, duals
-        total = constraints.reading.objective
-        signed = total.linear.any() or total.surrogates  # a user's function of the singular values has no known sign
-        self.nonnegative = not signed and all(_is_nonnegative(*term) for term in total.atoms)
+        self.nonnegative = constraints.nonnegative
         self._low, self._high = _bounds(constraints)
         self._last: tuple[Point, Array, float] | None = None
 
@@ -33,6 +31,10 @@ class ExpressionJudge:
         if self._last is None or self._last[0] is not point:
             self._last = point, *self._judged(point, tol)
         return self._last[1:]
+
+    def objective(self, x: Array) -> float:
+        """See `Judge`."""
+        return Trial(self.constraints, x[: len(self._low)], FEASIBILITY).objective()
 
     def enclosure(self, x: Array, y: Array | None) -> Enclosure:
         """See `Judge`."""
@@ -60,10 +62,6 @@ class ExpressionJudge:
             # Without an interior the multipliers are huge, and a slight miss can buy far more than the gap allowed.
             value = value + charge if charge <= 0.1 * tol * abs(value) else math.inf
         return x, value if math.isfinite(value) else math.inf
-
-
-def _is_nonnegative(weights: Array, atom: Any) -> bool:
-    return bool((atom.is_nonneg() and (weights >= 0).all()) or (atom.is_nonpos() and (weights <= 0).all()))
 
 
 @np.errstate(all="ignore")

@@ -15,6 +15,7 @@ from lrmodel.forms.program.blocks import Ball, Block, Free, Penalty, Zero
 from lrmodel.forms.program.framing import first_frame
 from lrmodel.forms.program.general import General, Point
 from lrmodel.forms.program.rank import Rank
+from lrmodel.forms.program.recurrences import Recurrence
 from lrmodel.language import remainder
 from lrmodel.language.affine import Affine
 from lrmodel.language.feasibility import Constraints
@@ -119,7 +120,9 @@ def lower(reading: Reading, exact: bool = False) -> Lowered:
     frame = first_frame(Program(c, A, b, q, _merged(parts), tuple(groups), space.size, offset), exact)
     constraints = Constraints(reading, frame.centre[: space.size], frame.columns[: space.size])
     duals = _Duals(pieces, rest)
-    return Lowered(reading, General(frame, ExpressionJudge(constraints, duals), exact), constraints, pieces, duals)
+    found = (Recurrence.find(c.of.matrix, c.of.offset, c.of.shape, c.limit) for c in reading.of_kind("rank"))
+    form = General(frame, ExpressionJudge(constraints, duals), tuple(filter(None, found)), exact)
+    return Lowered(reading, form, constraints, pieces, duals)
 
 
 def _widened(matrix: Any, columns: int) -> Any:

@@ -103,6 +103,15 @@ def curved_atoms(roots: Iterable[Any]) -> Iterator[Any]:
                     yield node
 
 
+def is_piecewise_linear(roots: Iterable[Any]) -> bool:
+    """Whether some expressions are. Each atom is asked by itself, since cvxpy would ask its arguments by recursion."""
+
+    def alone(atom: Any) -> Any:
+        return with_args(atom, [arg if arg.is_affine() else cp.Variable(arg.shape) for arg in atom.args])
+
+    return all(alone(atom).is_pwl() for atom in curved_atoms(roots))
+
+
 def domains(roots: Iterable[Any]) -> list[Any]:
     """The constraints under which the atoms in some expressions mean what they say."""
     found = (constraint for atom in curved_atoms(roots) for constraint in internals.domain(atom))

@@ -135,9 +135,12 @@ def draw(seed, spelling="plain"):
 
     def term():
         """A convex term, and its value at the planted point."""
-        tables = [OF_ANY, OF_ANY, OF_POSITIVE] + {"matrix": [OF_MATRIX] * 2, "definite": [OF_DEFINITE] * 2}.get(
-            kind, []
-        )
+        tables = [
+            OF_ANY,
+            OF_ANY,
+            OF_POSITIVE,
+            *{"matrix": [OF_MATRIX] * 2, "definite": [OF_DEFINITE] * 2}.get(kind, []),
+        ]
         table = tables[rng.integers(len(tables))]
         atoms.append(name := list(table)[rng.integers(len(table))])
         if table is OF_MATRIX or table is OF_DEFINITE:

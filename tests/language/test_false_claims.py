@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import lrmodel as lr
+from benchmarks import families
 
 EPOCH = 1.7e9
 
@@ -69,6 +70,7 @@ def uneven(size, share, rank=None, **attributes):
 def test_an_uneven_diagonal(size):
     assert_solved(uneven(size, 2, PSD=True), size**2)
     assert_solved(uneven(size, 0.3, 1, PSD=True), (0.7 * size) ** 2)
+    assert_solved(uneven(size, 0.3, 1, symmetric=True), (0.7 * size) ** 2)
     for problem, share in (uneven(size, 2, PSD=True), 2), (uneven(size, 0.3, 1, PSD=True), 0.3):
         assert lr.check(problem, [[1, share * size], [share * size, size**2]]).status == "violates"
         assert lr.check(problem, [[1, size], [size, size**2]]).status == "optimal"
@@ -193,3 +195,21 @@ def test_a_solve_cut_short_keeps_the_cheap_bound(settings):
         result = lr.solve(problem, **settings)
     assert 2 <= result.bound <= problem.solve() <= result.value + 1e-7
     assert "time_limit" in settings or np.isfinite(result.value)
+
+
+def test_a_smooth_series_does_not_have_a_low_rank():
+    smooth, p = 1 / (1 + np.linspace(0, 1, 300) ** 2), cp.Variable(300)
+    s = np.linalg.svd(lr.hankel(smooth, 7), compute_uv=False)
+    assert s[6] < 1e-14 * s[0]
+    best = lr.structured(smooth, lambda p: lr.hankel(p, 7), 6).solve().value
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(p - smooth)), [lr.rank(lr.hankel(p, 7)) <= 6, p >= 0])
+    result = lr.solve(problem, restarts=0)
+    assert (result.status, result.value) == ("feasible", pytest.approx(best, rel=1e-3))
+    assert lr.check(problem, smooth).status == "violates"
+
+
+def test_a_search_cut_short_keeps_the_relaxation_s_bound():
+    problem = families.max_cut(np.random.default_rng(1))
+    with pytest.warns(lr.StoppedWarning):
+        result = lr.solve(problem, max_iterations=300)
+    assert result.value <= lr.relax(problem, "drop").solve(solver="CLARABEL") <= result.bound <= 1.1 * result.value

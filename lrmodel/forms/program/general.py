@@ -6,7 +6,9 @@ from typing import NamedTuple, Protocol
 from lrmodel.forms.base import Form
 from lrmodel.forms.program import Program
 from lrmodel.forms.program.frames import Frame
+from lrmodel.forms.program.recurrences import Recurrence
 from lrmodel.forms.rounding import Enclosure
+from lrmodel.forms.structured import Fit
 from lrmodel.linalg.arrays import Array
 
 
@@ -14,13 +16,14 @@ class Point(NamedTuple):
     """Values of the program's variables.
 
     `ray` is a direction along which the objective falls for ever. `y` and `rho` are the multipliers and
-    penalties that a later solve can go on from.
+    penalties that a later solve can go on from. `fits` show that x obeys each of the form's `recurrences`.
     """
 
     x: Array
     ray: Array | None = None
     y: Array | None = None
     rho: Array | None = None
+    fits: tuple[Fit, ...] = ()
 
 
 class DualPoint(NamedTuple):
@@ -44,6 +47,9 @@ class Judge(Protocol):
     def __call__(self, point: Point, tol: float) -> tuple[Array, float]:
         """x within the variables' own bounds, and its value with any repair charged; infinite unless it is feasible."""
 
+    def objective(self, x: Array) -> float:
+        """The objective at x, whether that is feasible or not."""
+
     def enclosure(self, x: Array, y: Array | None) -> Enclosure:
         """The objective at x up to rounding, with that of each constraint times its multiplier in y."""
 
@@ -64,6 +70,7 @@ class General(Form):
 
     frame: Frame
     judge: Judge = field(repr=False)
+    recurrences: tuple[Recurrence, ...] = ()
     exact: bool = False
 
     @property

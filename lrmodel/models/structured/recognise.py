@@ -38,13 +38,15 @@ def recognise(reading: Reading, start: dict[int, Array] | None) -> Posed | None:
 
 def _suits(form: Structured) -> bool:
     """Whether parameters repeat in the matrix, and more often than symmetry alone would make them."""
-    if form.trivial or form.copies > 1 or np.bincount(form.structure.linear.indices, minlength=1).max() < 2:
+    repeats = np.bincount(form.structure.linear.indices, minlength=1).max()
+    if form.trivial or form.copies > 1 or repeats < 2:
+        return False
+    S = form.structure(np.random.default_rng(0).standard_normal(len(form.data)))
+    symmetric = S.shape[0] == S.shape[1] and np.array_equal(S, S.T)
+    if symmetric and (repeats == 2 or form.pattern is None):
         return False
     if form.pattern is not None:
         return True
-    S = form.structure(np.random.default_rng(0).standard_normal(len(form.data)))
-    if S.shape[0] == S.shape[1] and np.array_equal(S, S.T):
-        return False
     return (min(S.shape) - form.rank) * form.rank <= _MOST_KERNEL and Equations.of(form).may_be_independent
 
 

@@ -25,6 +25,7 @@ from lrmodel.models.answer import Answer, Posed
 from lrmodel.models.completion.audit import audit_completion
 from lrmodel.models.written.posing import start_values
 from lrmodel.solvers.program.polish import polished, without_noise
+from lrmodel.solvers.program.recurrences import projected, witnesses
 
 _SHARES = (0.1, 1e-3)  # gaps to solve to, as shares of `tol`
 
@@ -48,7 +49,7 @@ def audit_problem(
     faults = [(miss.violation, describe(miss.constraint)) for miss in misses] + _against_attributes(reading, values)
     violation, broken = max(faults, key=lambda pair: pair[0])
     meets = all(map(trial.admits, misses)) and violation <= standard.feasibility
-    value, repaired = trial.objective(), _repaired(lowered, x, standard) if meets and misses else trial
+    value, repaired = trial.objective(), _repaired(lowered, x, standard) if meets else None
     found = Comparison(standard.tolerance(objective), value, value, Enclosure(value, value), violation, meets)
     for share in _SHARES:
         solved = reference(posed.form, Settings(tol=max(share * standard.tol, 1e-12), objective=posed.objective))
@@ -56,6 +57,7 @@ def audit_problem(
         found = replace(found, bound=max(found.bound, bound), best=best)
         if meets:
             found = _charged(found, trial, repaired, _multipliers(lowered, posed, solved), standard)
+            found = replace(found, enclosure=found.enclosure.widened(2 * solved.lower.rounding))
         if found.final or not solved.closed:
             break
     better = _better(posed.answer(solved), solved, reading, main) if found.status == "suboptimal" else None
@@ -65,12 +67,12 @@ def audit_problem(
 
 def _repaired(lowered: Lowered, x: Array, standard: Standard) -> Trial | None:
     """The answer, or a point near it, whose matrices have their rank and are semidefinite; None if none was found."""
-    frame = lowered.form.frame
+    frame, recurrences = lowered.form.frame, lowered.form.recurrences
     own = np.diff(frame.scaled.A[:, len(x) :].indptr) == 0  # an answer has no values for what the form adds
 
     def points() -> Iterator[Array]:
-        yield x
-        start = frame.inward(np.concatenate([x, frame.centre[len(x) :]]))
+        yield (near := projected(recurrences, x))
+        start = frame.inward(np.concatenate([near, frame.centre[len(x) :]]))
         for zero in (0.0, standard.feasibility):
             found = frame.outward(polished(frame, start, zero, own))
             yield without_noise(frame, found)[: len(x)]
@@ -78,7 +80,8 @@ def _repaired(lowered: Lowered, x: Array, standard: Standard) -> Trial | None:
 
     for point in points():
         trial = Trial(lowered.constraints, point, standard.feasibility)
-        if all(miss.kind != "rank" and trial.admits(miss) for miss in trial.misses()):
+        meets = all(miss.kind != "rank" and trial.admits(miss) for miss in trial.misses())
+        if meets and witnesses(recurrences, point, standard.feasibility) is not None:
             return trial
     return None
 

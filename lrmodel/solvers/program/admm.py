@@ -29,6 +29,7 @@ _VANISHED = 1e-3
 _IMMATERIAL = 1e-2  # of a gap that must stay open: a gain that is not worth a conic solver's time
 _SLIVERS = (1e-3,) * 4 + (5e-3,) * 8  # of that gap: what the margins may cost, in each round
 _SLIVER_STEPS = 100
+_EARLY_ROUNDS, _EARLY_STEPS, _EARLY_COST = 6, 20, 1e-2
 
 
 def _run(form: General, request: Request) -> Candidates:
@@ -69,7 +70,8 @@ def _in_frame(reporter: Reporter, start: Point | None) -> Generator[Candidate, f
         if reporter.reframe(Estimate(run.x, run.error)):
             return None
     if not form.convex:
-        yield reporter.candidate(None, run.dual())
+        if form.boundable:
+            yield from _early_bound(run, reporter)
         value = yield from search(form, run, first_point, reporter)
         finished = finished or not form.boundable or (yield from _bound(run, reporter))
         finished = finished or (yield from _rough_bound(run, value, reporter))
@@ -100,6 +102,25 @@ def _tight(form: Program, x: Array) -> bool:
     z = form.A @ x + form.b
     spectra = ((block.layout.magnitudes(z[rows]), block.limit) for _, rows, block in form.ranks())
     return bool(np.isfinite(z).all()) and all(s[limit] <= _TIGHT * s[0] for s, limit in spectra)
+
+
+def _early_bound(relaxed: ConvexRun, reporter: Reporter) -> Generator[Candidate, float, None]:
+    """The relaxation's bound as far as it has got, so that a search that is cut short has one.
+
+    Rough multipliers are feasible only with margins wider than their error, which a copy of the run is given.
+    """
+    run = relaxed
+    for _ in range(_EARLY_ROUNDS):
+        dual = run.dual()
+        yield reporter.candidate(None, dual)
+        if run.form.stationarity(dual.x, dual.y)[1] <= 1 or not run.error < _EARLY_COST:
+            return
+        if run is relaxed:
+            run = ConvexRun(relaxed.form, _EARLY_COST, relaxed.equations, reporter.size)
+            run.rho = relaxed.rho
+            run.start(relaxed.x, relaxed.y)
+            run.set_margins()
+        yield from run.iterate(0.0, _EARLY_STEPS, reporter, private=True)
 
 
 def _bound(run: ConvexRun, reporter: Reporter) -> Generator[Candidate, float, bool]:

@@ -10,11 +10,14 @@ from lrmodel.forms.base import Candidate
 from lrmodel.forms.program import Multipliers
 from lrmodel.forms.program.framing import frame_at
 from lrmodel.forms.program.general import DualPoint, General, Point
+from lrmodel.forms.tolerance import FEASIBILITY
 from lrmodel.linalg.arrays import Array
 from lrmodel.solvers.base import Request
 from lrmodel.solvers.program.polish import polished, without_noise
+from lrmodel.solvers.program.recurrences import projected, witnesses
 
 _REPORT_EVERY = 400
+_PROJECTIONS = 3
 _MOST_FRAMES = 6
 _MISFIT = 2.0**6  # the factor by which a unit must change to make a new frame worth another solve
 _NEGLIGIBLE = 1e-6  # of a row's or the objective's unit: this may be the solver's error, where 0 is meant
@@ -106,8 +109,21 @@ class Reporter:
             zero = 100 * self._error(x) if best[1] == math.inf else _NEGLIGIBLE
             if zero <= _NEGLIGIBLE:
                 best = min(best, self._cleaned(given, polished(frame, x, zero)), key=lambda pair: pair[1])
+        if self.form.recurrences and best[1] < math.inf:
+            best = self._witnessed(best)
         self.best = min(self.best, best[1])
         return best[0] if best[1] < math.inf else given, (best[1] - frame.value(0)) / frame.unit
+
+    def _witnessed(self, found: tuple[Point, float]) -> tuple[Point, float]:
+        """The point with the fits that show its series to have their rank, after moving it there if need be."""
+        form, admitted = self.form, FEASIBILITY * self.request.tol
+        for _ in range(_PROJECTIONS):
+            point, value = found
+            if value < math.inf and (fits := witnesses(form.recurrences, point.x, admitted)) is not None:
+                return point._replace(fits=fits), value
+            x = polished(self.frame, self.frame.inward(projected(form.recurrences, point.x)))
+            found = self._cleaned(point, x)
+        return found[0], math.inf
 
     def _error(self, x: Array) -> float:
         """The most that a row misses its constraint by."""

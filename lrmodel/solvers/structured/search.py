@@ -50,18 +50,19 @@ def admit(form: Structured, request: Request) -> None:
         raise TooLargeError(f"the lifted relaxation has {max(size):,} conditions, and the limit is {MOST_CONDITIONS:,}")
 
 
+def space_for(form: Structured) -> Space:
+    """The description of the matrices of low rank that suits a structure."""
+    if isinstance(form.pattern, Series):
+        return Poles(form, form.pattern)
+    return Factors(form, form.pattern) if isinstance(form.pattern, Polynomials) else Kernels(form)
+
+
 class Search:
     """The state of one solve."""
 
     def __init__(self, form: Structured, request: Request) -> None:
         self._form, self._request, self.found = form, request, Found(form.noise)
-        self.space: Space
-        if isinstance(form.pattern, Series):
-            self.space = Poles(form, form.pattern)
-        elif isinstance(form.pattern, Polynomials):
-            self.space = Factors(form, form.pattern)
-        else:
-            self.space = Kernels(form)
+        self.space = space_for(form)
         self._offered, self._bounded = math.inf, math.inf
         self._dual: PerspectiveDual | None = None
 

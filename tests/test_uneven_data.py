@@ -237,3 +237,11 @@ def test_a_few_heavy_weights_do_not_end_the_path_at_its_top():
     weights, seen = np.where(rng.random((50, 50)) < 0.02, 300.0, 1), rng.random((50, 50)) < 0.5
     data = np.where(seen, truth + 0.1 * rng.normal(size=(50, 50)) / np.sqrt(weights), np.nan)
     assert np.std(lr.completion(data, penalty="auto", weights=weights).solve().solution - truth) < 0.15
+
+
+@pytest.mark.parametrize("ratio", [30, 3e4, 1e9])
+def test_large_samples_do_not_excuse_missing_a_small_fixed_one(ratio):
+    model = lr.structured([1, 0.3 * ratio, ratio**2], lambda p: lr.hankel(p, 2), 1, weights=[np.inf, 1, np.inf])
+    result = model.solve() if ratio < 100 else model.solve(method="admm")
+    assert (result.status, result.value) == ("optimal", pytest.approx((0.7 * ratio) ** 2))
+    assert model.solve().value >= result.value * (1 - 1e-7)

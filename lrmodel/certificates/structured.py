@@ -116,12 +116,16 @@ def _pinned(form: Structured, values: Array, tol: float) -> tuple[Array, float] 
     The measure is the data: values that fill gaps can be larger by any factor, and must excuse nothing.
     """
     assert form.pattern is not None
-    variation = np.zeros(len(values))
+    variation, own = np.zeros(len(values)), abs(form.data)
     for part in form.pattern.parts:
         if len(seen := form.data[part][form.weights[part] > 0]):
             variation[part] = np.median(abs(seen - np.median(seen)))
+        padded = np.pad(abs(values[part]), 1, mode="edge")
+        own[part] = np.maximum(own[part], np.minimum(padded[:-2], padded[2:]))
     misses = np.maximum(abs(values - form.data) - ROUNDING * form.terms, 0)
-    met = form.pinned & (misses <= FEASIBILITY * tol * variation)
+    # In a series that spans many orders of magnitude, the large values must not excuse missing a small one.
+    close = (abs(values - form.data) <= FEASIBILITY * tol * own) | (form.data == 0)
+    met = form.pinned & close & (misses <= FEASIBILITY * tol * variation)
     if not met[form.fixed].all():
         return None
     # Under the projection's penalty, the multiplier of a value is its miss times that weight.

@@ -135,12 +135,8 @@ def draw(seed, spelling="plain"):
 
     def term():
         """A convex term, and its value at the planted point."""
-        tables = [
-            OF_ANY,
-            OF_ANY,
-            OF_POSITIVE,
-            *{"matrix": [OF_MATRIX] * 2, "definite": [OF_DEFINITE] * 2}.get(kind, []),
-        ]
+        own = {"vector": [], "matrix": [OF_MATRIX], "definite": [OF_DEFINITE]}[kind]
+        tables = [OF_ANY, OF_ANY, OF_POSITIVE, *own, *own]
         table = tables[rng.integers(len(tables))]
         atoms.append(name := list(table)[rng.integers(len(table))])
         if table is OF_MATRIX or table is OF_DEFINITE:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lrmodel.forms.checks import one_of
-from lrmodel.forms.extras import needs_extra
-from lrmodel.forms.observations import observe
+from lrmodel.data.checks import one_of
+from lrmodel.data.extras import needs_extra
+from lrmodel.data.observations import observe
 from lrmodel.linalg.arrays import EPS, Array
 from lrmodel.linalg.rowfit import RowFit
-from lrmodel.models.completion import completion
+from lrmodel.models.completion.model import completion
 
 with needs_extra("sklearn", "lrmodel.estimators"):
     from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin

@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from lrmodel.analysis.audit import Verdict
-from lrmodel.forms.checks import one_of
+from lrmodel.core.verdict import Verdict
+from lrmodel.data.checks import one_of
 from lrmodel.linalg.arrays import Array
-from lrmodel.models.completion import completion
+from lrmodel.models.completion.model import completion
 from lrmodel.models.completion.planted import planted
 
 KINDS = ("easy", "ill-conditioned", "badly scaled", "degenerate", "complex")
@@ -65,7 +65,7 @@ def assert_optimal(model: Any, answer: Any = None, tol: float = 1e-6, **settings
     `model` is a model or a cvxpy problem, and `settings` are those of `Model.check`.
     """
     __tracebackhide__ = True
-    from lrmodel.models.written.shortcuts import check
+    from lrmodel.general.shortcuts import check
 
     verdict = check(model, answer, tol=tol, **settings)
     if verdict.status != "optimal":

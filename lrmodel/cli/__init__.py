@@ -15,7 +15,7 @@ from lrmodel.cli.complete import complete
 from lrmodel.cli.denoise import denoise
 from lrmodel.cli.inpaint import inpaint
 from lrmodel.cli.verify import verify
-from lrmodel.console import SPELL_OUT
+from lrmodel.core.console import SPELL_OUT
 
 
 @click.group(

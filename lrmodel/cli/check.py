@@ -65,15 +65,15 @@ def check(
     import numpy as np
 
     from lrmodel.cli.report import describe_input
+    from lrmodel.data.coverage import Coverage
+    from lrmodel.data.observations import observe
     from lrmodel.files.answers import read_factors, read_filled
     from lrmodel.files.options import ReadOptions
     from lrmodel.files.scales import scaled
-    from lrmodel.forms.centring import centred
-    from lrmodel.forms.completion import Completion, Kind
-    from lrmodel.forms.coverage import Coverage
-    from lrmodel.forms.observations import observe
     from lrmodel.language.surrogates import SVT
-    from lrmodel.models.completion import completion
+    from lrmodel.models.completion.centring import centred
+    from lrmodel.models.completion.form import Completion, Kind
+    from lrmodel.models.completion.model import completion
 
     if sum(value is not None for value in (penalty, max_residual, tau)) + interpolate > 1:
         raise click.UsageError("--penalty, --interpolate, --max-residual and --tau are four models; choose one.")

@@ -14,9 +14,9 @@ from lrmodel.cli.reading import INPUT_FILE, load_matrix, read_options
 from lrmodel.cli.spelling import solving
 
 if TYPE_CHECKING:
+    from lrmodel.core.result import Result
     from lrmodel.files.matrix import FileMatrix
     from lrmodel.files.pairs import Pairs
-    from lrmodel.models.result import Result
 
 
 def _penalty(context: click.Context, parameter: click.Parameter, value: str | None) -> float | str | None:
@@ -96,7 +96,7 @@ def complete(
     from lrmodel.files.scales import are_uneven, scaled
     from lrmodel.files.streams import check_writable
     from lrmodel.files.write import TABLES, check_format
-    from lrmodel.models.completion import completion
+    from lrmodel.models.completion.model import completion
 
     if (penalty is not None) + interpolate + (max_residual is not None) > 1:
         raise click.UsageError("--penalty, --interpolate and --max-residual are three models; choose one.")
@@ -132,7 +132,7 @@ def complete(
             if path in outputs:
                 check_format(path, matrix, pairs)
     if proof_file:
-        from lrmodel.analysis.proofs.reduced import admit
+        from lrmodel.models.completion.proof.reduced import admit
 
         with blaming(proof_file):
             admit(len(np.unique(matrix.rows)), len(np.unique(matrix.cols)), matrix.values.dtype)
@@ -195,7 +195,7 @@ def _write(
 
 def _labelled(result: "Result", matrix: "FileMatrix") -> "Result":
     """The result with the file's labels on its axes, for pictures. The model was given only positions."""
-    from lrmodel.forms.labels import Labels
+    from lrmodel.data.labels import Labels
 
     answer: Any = result.answer
     rows, columns = (None if ids == range(len(ids)) else ids for ids in (matrix.row_labels, matrix.column_labels))

@@ -37,7 +37,7 @@ def inpaint(
     """
     import numpy as np
 
-    from lrmodel.driver.progress import Progress
+    from lrmodel.core.progress import Progress
     from lrmodel.files.streams import check_writable
     from lrmodel.models import inpainting
 

@@ -73,8 +73,8 @@ def read_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def load_matrix(file: Path, options: ReadOptions, duplicates: str | None) -> FileMatrix:
     """Read a file, and merge its repeated positions as the models do."""
+    from lrmodel.data.observations import DuplicateError, observe
     from lrmodel.files.read import read_matrix
-    from lrmodel.forms.observations import DuplicateError, observe
 
     with blaming(file):
         matrix = read_matrix(file, options)

@@ -12,9 +12,9 @@ from lrmodel.files.matrix import LISTED, listing
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from lrmodel.core.result import Result
     from lrmodel.files.matrix import FileMatrix
     from lrmodel.files.pairs import Pairs
-    from lrmodel.models.result import Result
 
 
 def describe_input(matrix: FileMatrix) -> str:

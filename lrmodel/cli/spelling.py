@@ -20,7 +20,7 @@ _SPELLINGS = {  # of the library's arguments
 @contextmanager
 def solving(path: Path) -> Iterator[None]:
     """Like `blaming`, around the library's models. An early stop is left for the report to tell."""
-    from lrmodel.driver.status import StoppedWarning
+    from lrmodel.core.status import StoppedWarning
 
     with blaming(path), warnings.catch_warnings(action="ignore", category=StoppedWarning):
         try:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 if TYPE_CHECKING:
+    from lrmodel.core.result import Result
     from lrmodel.files.matrix import FileMatrix
-    from lrmodel.models.result import Result
 
 
 def is_supported(result: Result, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:

@@ -7,8 +7,8 @@ from typing import IO, TYPE_CHECKING
 import numpy as np
 
 if TYPE_CHECKING:
+    from lrmodel.core.result import Result
     from lrmodel.files.matrix import FileMatrix
-    from lrmodel.models.result import Result
 
 FORMAT_VERSION = 1
 

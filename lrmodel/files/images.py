@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from lrmodel.data.extras import needs_extra
 from lrmodel.files.limits import check_size
 from lrmodel.files.streams import parsing, replacing
-from lrmodel.forms.extras import needs_extra
 from lrmodel.linalg.arrays import Array
 
 with needs_extra("image", "reading and writing images"):

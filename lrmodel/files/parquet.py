@@ -6,10 +6,10 @@ from typing import IO, Any
 
 import pandas as pd
 
+from lrmodel.data.extras import needs_extra
 from lrmodel.files.cells import Row, TypedCell
 from lrmodel.files.limits import MAX_ENTRIES, check_size
 from lrmodel.files.streams import open_bytes, parsing
-from lrmodel.forms.extras import needs_extra
 
 with needs_extra("parquet", "reading and writing Parquet"):
     import pyarrow.parquet

@@ -40,9 +40,9 @@ def confirm_data(proof: Proof, data: Any, shape: tuple[int, int] | None = None, 
 
     If `scalable`, it may be about their columns as ``--scale`` divides them, and the result tells whether it is.
     """
-    from lrmodel.analysis.proofs.reduced import data_section
+    from lrmodel.data.observations import observe
     from lrmodel.files.scales import column_scales
-    from lrmodel.forms.observations import observe
+    from lrmodel.models.completion.proof.reduced import data_section
 
     if (stated := proof.data) is None:
         raise ProofError("only the proof of a completion can be compared with a data set, and this is another kind")

@@ -11,9 +11,9 @@ import pandas as pd
 from lrmodel.files.grid import CellGrid
 from lrmodel.files.matrix import TableText
 from lrmodel.files.options import TimeOptions
-from lrmodel.models.structured.dates import look_like_times, read_times, unwound
-from lrmodel.models.structured.indexes import CYCLES, TIME_NAME
-from lrmodel.models.structured.spacing import ClockChangeError, RepeatedTimeError, counted, spacing_of
+from lrmodel.models.structured.times.dates import look_like_times, read_times, unwound
+from lrmodel.models.structured.times.indexes import CYCLES, TIME_NAME
+from lrmodel.models.structured.times.spacing import ClockChangeError, RepeatedTimeError, counted, spacing_of
 
 # Columns that hold one time between them, from the finest such set to the coarsest.
 _PARTS = {

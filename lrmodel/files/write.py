@@ -21,9 +21,9 @@ from lrmodel.files.matrix import FileMatrix, TableText
 from lrmodel.files.streams import replacing
 
 if TYPE_CHECKING:
+    from lrmodel.core.result import Result
     from lrmodel.files.grid import CellGrid
     from lrmodel.files.pairs import Pairs
-    from lrmodel.models.result import Result
 
 PARQUET = ".parquet"
 TABLES = (".csv", ".tsv", ".txt", ".dat", ".xlsx", PARQUET)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from cvxpy.constraints import Inequality
 
-from lrmodel.forms.program.blocks import Norm
+from lrmodel.general.form.blocks import Norm
 from lrmodel.language.affine import Affine
 from lrmodel.language.samples import AGREEMENT, ROUNDING, Sample, differs, disagreement, random_entries
 from lrmodel.language.sums import SPECTRAL, Recognised, Squares, Sum

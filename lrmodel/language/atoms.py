@@ -6,7 +6,7 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.constraints import Inequality
 
-from lrmodel.forms.checks import whole_number
+from lrmodel.data.checks import whole_number
 from lrmodel.language.describing import describe
 from lrmodel.language.internals import Atom
 

@@ -9,10 +9,10 @@ import numpy as np
 import scipy.sparse as sp
 from cvxpy.constraints import PSD, SOC, Equality, ExpCone, Inequality, PowCone3D, PowConeND, Zero
 
-from lrmodel.forms.base import TooLargeError
-from lrmodel.forms.checks import whole_number
-from lrmodel.forms.program.blocks import Norm
-from lrmodel.forms.tolerance import Objective
+from lrmodel.core.form import TooLargeError
+from lrmodel.core.tolerance import Objective
+from lrmodel.data.checks import whole_number
+from lrmodel.general.form.blocks import Norm
 from lrmodel.language import agreement
 from lrmodel.language.affine import Affine, Space
 from lrmodel.language.atoms import is_rank_limit, spectral

@@ -7,10 +7,10 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
+from lrmodel.general.lowering.graphs import graph_of
 from lrmodel.language import internals
 from lrmodel.language.admission import admit, require_dcp
 from lrmodel.language.describing import describe
-from lrmodel.language.graphs import graph_of
 from lrmodel.language.internals import kind
 from lrmodel.language.perspectives import homogeneous, homogeneous_constraint
 from lrmodel.language.trees import Known, curved_atoms, domains, evaluate, substitute

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from lrmodel.forms import containers
-from lrmodel.forms.checks import whole_number
+from lrmodel.data import containers
+from lrmodel.data.checks import whole_number
 from lrmodel.linalg.arrays import Array
 
 

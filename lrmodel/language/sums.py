@@ -7,8 +7,8 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from lrmodel.forms.program.blocks import Norm
-from lrmodel.forms.program.spectral import Spectral
+from lrmodel.general.form.blocks import Norm
+from lrmodel.general.form.spectral import Spectral
 from lrmodel.language.affine import Affine, Space
 from lrmodel.language.atoms import spectral
 from lrmodel.language.describing import describe

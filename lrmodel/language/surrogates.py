@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from lrmodel.forms.checks import real_number
-from lrmodel.forms.containers import numbers
+from lrmodel.data.checks import real_number
+from lrmodel.data.containers import numbers
 from lrmodel.linalg.arrays import Array
 
 _INFLECTION = math.sqrt(3)  # the slope of log(1 + t²) is concave below this t, and convex above

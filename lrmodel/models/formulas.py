@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from lrmodel.forms.approximation.entrywise import Entrywise
-from lrmodel.forms.approximation.unitary import Unitary
-from lrmodel.forms.approximation.weighted import Weighted
-from lrmodel.forms.completion import Completion, Kind
 from lrmodel.language.surrogates import LogDet
-from lrmodel.models.algebraic import AlgebraicModel
-from lrmodel.models.approximation import ApproximationModel
-from lrmodel.models.categorical import CategoricalModel
-from lrmodel.models.completion import CompletionModel
-from lrmodel.models.structured import StructuredModel
-from lrmodel.models.surrogate import SurrogateModel
+from lrmodel.models.algebraic.model import AlgebraicModel
+from lrmodel.models.approximation.entrywise.form import Entrywise
+from lrmodel.models.approximation.model import ApproximationModel
+from lrmodel.models.approximation.unitary.form import Unitary
+from lrmodel.models.approximation.weighted.form import Weighted
+from lrmodel.models.categorical.model import CategoricalModel
+from lrmodel.models.completion.form import Completion, Kind
+from lrmodel.models.completion.model import CompletionModel
+from lrmodel.models.structured.model import StructuredModel
+from lrmodel.models.surrogate.model import SurrogateModel
 
 NO_BOUND = "**No dual.** The objective is not convex, and no bound on its optimum is known."
 _OMEGA = r"$B$ holds the data, on the positions $\Omega$."

@@ -3,14 +3,14 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from lrmodel.forms.coverage import Coverage
-from lrmodel.forms.labels import Labels
+from lrmodel.core.answer import Variables
+from lrmodel.core.result import Result
+from lrmodel.data.coverage import Coverage
+from lrmodel.data.estimates import coverage_notes
+from lrmodel.data.labels import Labels
+from lrmodel.general.model import Model
+from lrmodel.general.presentation import Presentation
 from lrmodel.linalg.pattern import Pattern
-from lrmodel.models.answer import Variables
-from lrmodel.models.estimates import coverage_notes
-from lrmodel.models.model import Model
-from lrmodel.models.result import Result
-from lrmodel.models.written.presentation import Presentation
 
 if TYPE_CHECKING:
     import cvxpy as cp

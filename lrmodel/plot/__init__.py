@@ -4,7 +4,7 @@ Each function draws on `ax`, or on a new pyplot figure, and returns the axes. `i
 axes, and return their figure.
 """
 
-from lrmodel.forms.extras import needs_extra
+from lrmodel.data.extras import needs_extra
 
 with needs_extra("plot", "lrmodel.plot"):
     import matplotlib  # noqa: F401

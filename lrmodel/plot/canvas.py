@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from lrmodel.models.result import Result
+from lrmodel.core.result import Result
 
 # From Okabe and Ito's palette, which readers with any colour vision can tell apart.
 PRIMAL, DUAL, THIRD, QUIET = "#0072b2", "#d55e00", "#009e73", "#777777"

@@ -10,9 +10,9 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from lrmodel.core.result import Result
 from lrmodel.files.streams import replacing
-from lrmodel.models.result import Result
-from lrmodel.models.structured.fitted import Fitted
+from lrmodel.models.structured.answer import Fitted
 from lrmodel.plot.canvas import LITERAL, has_point, new_figure, require_result
 from lrmodel.plot.matrices import matrix, observed, pattern
 from lrmodel.plot.progress import convergence, gap, path

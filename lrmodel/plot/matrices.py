@@ -7,19 +7,19 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from lrmodel.forms import containers
-from lrmodel.forms.centring import offset_at
-from lrmodel.forms.labels import Labels
-from lrmodel.forms.observations import observe
+from lrmodel.core.result import Result
+from lrmodel.data import containers
+from lrmodel.data.labels import Labels
+from lrmodel.data.observations import observe
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.pattern import Pattern
-from lrmodel.models.algebraic import Corrected
+from lrmodel.models.algebraic.model import Corrected
 from lrmodel.models.approximation.answer import Approximated
-from lrmodel.models.classified import Classified
+from lrmodel.models.categorical.answer import Classified
 from lrmodel.models.completion.answer import Completed
+from lrmodel.models.completion.centring import offset_at
 from lrmodel.models.inpainting import psnr
-from lrmodel.models.result import Result
-from lrmodel.models.structured.fitted import Fitted
+from lrmodel.models.structured.answer import Fitted
 from lrmodel.plot.canvas import PRIMAL, axes, label_ticks, new_figure, require_result
 
 _MOST_PIXELS = 300  # along a side; about what an axes can show

@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator
 
-from lrmodel.analysis.cross_check import CrossCheck
-from lrmodel.analysis.path import Path
-from lrmodel.forms.checks import one_of
+from lrmodel.core.cross_check import CrossCheck
+from lrmodel.core.result import Result
+from lrmodel.data.checks import one_of
 from lrmodel.linalg.arrays import EPS, Array
-from lrmodel.models.result import Result
+from lrmodel.models.completion.path import Path
 from lrmodel.plot.canvas import DUAL, MOST_MARKERS, PRIMAL, QUIET, axes, counted, legend, require_result, say
 
 _AGAINST = ("iterate", "seconds")

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Circle
 
-from lrmodel.forms.checks import whole_number
-from lrmodel.models.algebraic import Corrected
-from lrmodel.models.result import Result
-from lrmodel.models.structured.fitted import Fitted
+from lrmodel.core.result import Result
+from lrmodel.data.checks import whole_number
+from lrmodel.models.algebraic.model import Corrected
+from lrmodel.models.structured.answer import Fitted
 from lrmodel.plot.canvas import DUAL, PRIMAL, QUIET, axes, counted, legend, require_result
 
 _MOST_CHANNELS = 6

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from lrmodel.forms.completion import Kind
-from lrmodel.forms.observations import observe
+from lrmodel.core.result import Result
+from lrmodel.data.observations import observe
 from lrmodel.language.surrogates import LogDet
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.operators import filled, ritz
 from lrmodel.models.completion.answer import Completed
-from lrmodel.models.result import Result
+from lrmodel.models.completion.form import Kind
 from lrmodel.plot.canvas import DUAL, LITERAL, PRIMAL, QUIET, THIRD, axes, counted, legend, require_result
 
 _BEYOND_RANK = 12  # singular values of the dual point that are shown after the solution's

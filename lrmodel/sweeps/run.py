@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas as pd
 
-from lrmodel.driver.progress import Progress
-from lrmodel.driver.settings import Settings
-from lrmodel.driver.workers import submitting
+from lrmodel.core.progress import Progress
+from lrmodel.core.settings import Settings
+from lrmodel.core.workers import submitting
 from lrmodel.sweeps.grid import FAILURE, Grid, failure
 from lrmodel.sweeps.store import Store, opened
 

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lrmodel as lr
-from lrmodel.certificates import entrywise
 from lrmodel.linalg.lowrank import LowRank
+from lrmodel.models.approximation.entrywise import certificate as entrywise
 
 POWERS = {"l1": 1, ("lp", 1.5): 1.5, ("lp", 4): 4, "max": np.inf}
 

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 import lrmodel as lr
-from lrmodel.certificates import unitary
-from lrmodel.certificates.leading import ceilings
-from lrmodel.forms.approximation.unitary import Unitary
-from lrmodel.forms.base import Candidate
+from lrmodel.core.form import Candidate
+from lrmodel.core.leading_values import ceilings
 from lrmodel.linalg.implicit import Implicit
 from lrmodel.linalg.lowrank import LowRank
+from lrmodel.models.approximation.unitary import certificate as unitary
+from lrmodel.models.approximation.unitary.form import Unitary
 
 NORMS = {
     "fro": lambda s: np.sum(s**2),

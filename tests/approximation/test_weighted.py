@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lrmodel as lr
-from lrmodel.certificates import weighted
-from lrmodel.forms.approximation.minorant import Multiplier
-from lrmodel.forms.base import Candidate
+from lrmodel.core.form import Candidate
 from lrmodel.linalg.lowrank import LowRank
+from lrmodel.models.approximation.weighted import certificate as weighted
+from lrmodel.models.approximation.weighted.minorant import Multiplier
 
 GAP = np.nan
 METHODS = [{"method": "varpro"}, {"method": "varpro", "options": {"form": "kernel"}}, {"method": "alternating"}]
@@ -263,7 +263,7 @@ def test_the_default_recovers_sparse_exact_data_with_uneven_rows():
 
 def test_plentiful_data_need_no_gauss_newton_matrix(normal, monkeypatch):
     D = np.where(np.random.default_rng(0).random((220, 200)) < 0.5, noisy(normal, 220, 200), GAP)
-    monkeypatch.setattr("lrmodel.solvers.weighted.varpro._sweeps_that_suffice", lambda *_: 0)
+    monkeypatch.setattr("lrmodel.models.approximation.weighted.solvers.varpro._sweeps_that_suffice", lambda *_: 0)
     expected = lr.completion(D, rank=2).solve(restarts=0).value
     monkeypatch.undo()
     monkeypatch.delattr("lrmodel.linalg.rowfit.RowFit.gauss_newton")

@@ -4,8 +4,8 @@ import pytest
 from scipy.optimize import least_squares
 
 import lrmodel as lr
-from lrmodel.certificates import algebraic as certificate
-from lrmodel.forms.algebraic import Algebraic, Curve
+from lrmodel.models.algebraic import certificate as certificate
+from lrmodel.models.algebraic.form import Algebraic, Curve
 
 T = np.linspace(0, 4.5, 30)
 ELLIPSE = np.column_stack([3 * np.cos(T) + 10, 2 * np.sin(T) - 4])

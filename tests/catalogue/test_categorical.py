@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
 
 import lrmodel as lr
-from lrmodel.certificates import categorical as certificate
-from lrmodel.forms.base import Candidate
-from lrmodel.solvers.categorical.loss import Loss
+from lrmodel.core.form import Candidate
+from lrmodel.models.categorical import certificate as certificate
+from lrmodel.models.categorical.solvers.loss import Loss
 
 
 def ratings(shape, cuts):

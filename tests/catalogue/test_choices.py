@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import lrmodel as lr
-from lrmodel.analysis import walk
 from lrmodel.checker import ProofError
-from lrmodel.driver.status import Ending
+from lrmodel.core import held_out as walk
+from lrmodel.core.status import Ending
 
 RNG = np.random.default_rng(5)
 TRUTH = RNG.standard_normal((23, 2)) @ RNG.standard_normal((2, 14))
@@ -56,7 +56,7 @@ def test_ctrl_c_in_the_first_categorical_fit_still_gives_a_result(monkeypatch):
     def interrupted(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("lrmodel.solvers.categorical.factored._refine", interrupted)
+    monkeypatch.setattr("lrmodel.models.categorical.solvers.factored._refine", interrupted)
     with pytest.warns(lr.StoppedWarning):
         assert CHOOSING[1]().solve().outcome.ending is Ending.INTERRUPTED
 

@@ -3,12 +3,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import lrmodel.models.completion.folds
 import numpy as np
 import pandas as pd
 import pytest
 
-import lrmodel.analysis.folds
-from lrmodel.driver.status import Ending
+from lrmodel.core.status import Ending
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "fertility.csv"
 B = "4,2\n2,?\n"
@@ -61,8 +61,8 @@ def test_a_run_cut_short_writes_its_best_point_and_exits_with_1(complete):
 
 
 def test_a_choice_cut_short_exits_with_1_even_if_its_model_is_solved(complete, monkeypatch):
-    fit = lrmodel.analysis.folds._fit
-    monkeypatch.setattr(lrmodel.analysis.folds, "_fit", lambda *arguments: (fit(*arguments)[0], Ending.TIME))
+    fit = lrmodel.models.completion.folds._fit
+    monkeypatch.setattr(lrmodel.models.completion.folds, "_fit", lambda *arguments: (fit(*arguments)[0], Ending.TIME))
     report = complete([EXAMPLE], status=1).stdout
     assert "optimal: " in report
     assert "The choice of the penalty was cut short" in report

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import lrmodel as lr
-from lrmodel.driver.settings import Settings
-from lrmodel.solvers import solvers_for
+from lrmodel.core.families import solvers_for
+from lrmodel.core.settings import Settings
 
 nan = np.nan
 B = np.array([[4, 2], [2, nan]])

@@ -6,13 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lrmodel as lr
-from lrmodel.certificates import completion, spectral_norm
-from lrmodel.certificates.spectral_norm import SpectralNorm
-from lrmodel.forms.base import Candidate
+from lrmodel.core import spectral_norm
+from lrmodel.core.form import Candidate
+from lrmodel.core.spectral_norm import SpectralNorm
 from lrmodel.linalg.arrays import gaussian
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.operators import Operator
 from lrmodel.linalg.pattern import Pattern
+from lrmodel.models.completion import certificate as completion
 from tests.completion.common import MODELS, gappy
 
 

@@ -11,7 +11,7 @@ import pytest
 from threadpoolctl import threadpool_info
 
 import lrmodel as lr
-from lrmodel.solvers import completion as family
+from lrmodel.models.completion import solvers as family
 from tests.completion.common import B, dense_bounds, every_model_and_method, gappy
 
 DATA = gappy(70, 60, rank=3, share=0.4)[0]
@@ -136,7 +136,7 @@ def test_cross_check_catches_a_solver_that_solves_another_problem(monkeypatch):
 
 
 def test_a_bound_above_the_value_is_never_optimal(monkeypatch):
-    from lrmodel.certificates import completion
+    from lrmodel.models.completion import certificate as completion
 
     honest = completion.lower
     monkeypatch.setattr(completion, "lower", lambda *a: dataclasses.replace(b := honest(*a), bound=1.001 * b.bound))

@@ -8,11 +8,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 import lrmodel as lr
-from lrmodel.analysis.folds import hold_out
 from lrmodel.linalg import pattern
 from lrmodel.linalg.arrays import as_real, gaussian
 from lrmodel.linalg.shrinkage import Shrinkage
-from lrmodel.solvers.completion import newton
+from lrmodel.models.completion.folds import hold_out
+from lrmodel.models.completion.solvers import newton
 from tests.completion.common import MODELS, gappy
 
 

@@ -14,10 +14,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lrmodel as lr
-from lrmodel.analysis.proofs.rationals import floats
 from lrmodel.checker import proof as proof_file
 from lrmodel.checker.exact import Vector, root
 from lrmodel.checker.semidefinite import Semidefinite
+from lrmodel.core.rationals import floats
 
 _ = np.nan
 DATA = np.array([[4.1, 2, 1], [2, _, 0.7], [-1, 0.3, _]])

@@ -5,9 +5,9 @@ import pytest
 
 import lrmodel as lr
 from benchmarks import uniqueness_study
-from lrmodel.analysis.uniqueness import injectivity
-from lrmodel.analysis.uniqueness.tangent import Tangent
 from lrmodel.linalg.pattern import Pattern
+from lrmodel.models.completion.uniqueness import injectivity
+from lrmodel.models.completion.uniqueness.tangent import Tangent
 
 _ = np.nan
 

@@ -8,14 +8,16 @@ import pytest
 import scipy.sparse as sp
 
 import lrmodel as lr
-from lrmodel.driver.settings import Settings
-from lrmodel.language import graphs, jacobians, least_change, remainder, rewriting, sums
+from lrmodel.core.settings import Settings
+from lrmodel.general import posing
+from lrmodel.general.lowering import graphs, remainder
+from lrmodel.general.presentation import Presentation
+from lrmodel.language import jacobians, rewriting, sums
 from lrmodel.language.reading import read
 from lrmodel.language.trees import evaluate
 from lrmodel.models.approximation import recognise as approximation
 from lrmodel.models.completion import recognise as completion
-from lrmodel.models.written import posing
-from lrmodel.models.written.presentation import Presentation
+from lrmodel.models.structured import least_change
 
 rng = np.random.default_rng(0)
 M, SEEN = rng.standard_normal((4, 3)), rng.random((4, 3)) < 0.7

@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lrmodel as lr
-from lrmodel.certificates import program
-from lrmodel.forms.base import Candidate
-from lrmodel.forms.program import cones
-from lrmodel.forms.program.blocks import Ball, Norm, Penalty
-from lrmodel.forms.program.general import DualPoint, Point
+from lrmodel.core.form import Candidate
+from lrmodel.general import certificate as program
+from lrmodel.general.form import cones
+from lrmodel.general.form.blocks import Ball, Norm, Penalty
+from lrmodel.general.form.general import DualPoint, Point
+from lrmodel.general.solvers import duals
 from lrmodel.linalg.layouts import Eigen, Layout, Length, Singular
 from lrmodel.linalg.normal_equations import NormalEquations
-from lrmodel.solvers.program import duals
 from tests.language.random_models import build
 
 LAYOUTS = [Layout((6,)), Layout((3,), True), Length((6,)), Singular((2, 3)), Singular((3, 2), True), Singular((14, 13))]

@@ -6,8 +6,8 @@ import pytest
 from scipy.spatial.distance import pdist, squareform
 
 import lrmodel as lr
-from lrmodel.forms.program.cones import Exponential
-from lrmodel.solvers.program import conic
+from lrmodel.general.form.cones import Exponential
+from lrmodel.general.solvers import conic
 
 
 def network(seed, count, reach, noise):

@@ -11,7 +11,8 @@ import pytest
 import scipy.sparse as sp
 
 import lrmodel as lr
-from lrmodel.language import lowering, reading
+from lrmodel.general.lowering import lower as lowering
+from lrmodel.language import reading
 from lrmodel.language.describing import describe
 from lrmodel.linalg import dense_blocks, limits, normal_equations
 from lrmodel.linalg.normal_equations import NormalEquations

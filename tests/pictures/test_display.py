@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import lrmodel as lr
-from lrmodel.analysis.cards import cross_check_html, verdict_html
+from lrmodel.core.cards import cross_check_html, verdict_html
 
 B = [[4, 2], [2, None]]
 M = np.random.default_rng(0).random((5, 4))

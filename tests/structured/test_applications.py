@@ -8,7 +8,7 @@ from numpy.polynomial.polynomial import polyfromroots, polymul
 from numpy.testing import assert_allclose, assert_array_equal
 
 import lrmodel as lr
-from lrmodel.forms.structured.kernel import Equations
+from lrmodel.models.structured.form.kernel import Equations
 from tests.structured.helpers import cosine
 
 CUBICS = [[2, 2, 2, 1], [-2, 1, 0, 2]]

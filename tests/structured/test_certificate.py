@@ -7,14 +7,14 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import lrmodel as lr
-from lrmodel.certificates import structured as certificate
-from lrmodel.forms.base import Candidate
-from lrmodel.forms.structured import Fit
-from lrmodel.forms.tolerance import Tolerance
+from lrmodel.core.form import Candidate
+from lrmodel.core.solver import Request
+from lrmodel.core.tolerance import Tolerance
 from lrmodel.linalg.modes import Modes
 from lrmodel.linalg.subspaces import Multiples
-from lrmodel.solvers.base import Request
-from lrmodel.solvers.structured.search import Search
+from lrmodel.models.structured import certificate as certificate
+from lrmodel.models.structured.form.problem import Fit
+from lrmodel.models.structured.solvers.search import Search
 from tests.structured.helpers import SEQUENCE, cosine, hankel_model, rank_error
 
 

@@ -6,9 +6,9 @@ from numpy.polynomial import Polynomial
 from numpy.testing import assert_allclose, assert_array_equal
 
 import lrmodel as lr
-from lrmodel.forms.structured.affine import Affine
-from lrmodel.forms.structured.shifts import find_polynomials, find_series
 from lrmodel.language.structures import mosaic_hankel
+from lrmodel.models.structured.form.affine import Affine
+from lrmodel.models.structured.form.shifts import find_polynomials, find_series
 
 P = np.arange(1.0, 8)
 

@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lrmodel.analysis.uniqueness import Uniqueness
-from lrmodel.driver.loop import Outcome
-from lrmodel.driver.status import Status
-from lrmodel.forms.approximation.fit import Fit, Found, Frame
-from lrmodel.forms.approximation.unitary import Scaled, Unitary
-from lrmodel.forms.approximation.weighted import Weighted
-from lrmodel.forms.completion import require_dense
-from lrmodel.forms.coverage import Coverage
-from lrmodel.forms.labels import Labels
-from lrmodel.forms.tolerance import Objective
+from lrmodel.core.answer import Answer, Factors, Variables
+from lrmodel.core.loop import Outcome
+from lrmodel.core.status import Status
+from lrmodel.core.tolerance import Objective
+from lrmodel.core.uniqueness import Uniqueness
+from lrmodel.data.coverage import Coverage
+from lrmodel.data.estimates import NOT_KNOWN_UNIQUE, Covered, centring_notes, coverage_notes, entries_at
+from lrmodel.data.labels import Labels
 from lrmodel.linalg.arrays import Array, adjoint, frozen
 from lrmodel.linalg.lowrank import LowRank
-from lrmodel.models.answer import Answer, Factors, Variables
 from lrmodel.models.approximation import duals
-from lrmodel.models.estimates import NOT_KNOWN_UNIQUE, Covered, centring_notes, coverage_notes, entries_at
+from lrmodel.models.approximation.forms.fit import Fit, Found, Frame
+from lrmodel.models.approximation.unitary.form import Scaled, Unitary
+from lrmodel.models.approximation.weighted.form import Weighted
+from lrmodel.models.completion.form import require_dense
 
 if TYPE_CHECKING:
     import cvxpy as cp

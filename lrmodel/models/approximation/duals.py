@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from lrmodel.driver.loop import Outcome
-from lrmodel.forms.approximation.fit import Fit, Frame
-from lrmodel.forms.approximation.unitary import FROBENIUS, Unitary
-from lrmodel.forms.approximation.weighted import Weighted
-from lrmodel.forms.normalise import Normalised
+from lrmodel.core.loop import Outcome
 from lrmodel.linalg.arrays import Array
+from lrmodel.models.approximation.forms.fit import Fit, Frame
+from lrmodel.models.approximation.unitary.form import FROBENIUS, Unitary
+from lrmodel.models.approximation.weighted.form import Weighted
+from lrmodel.models.completion.normalise import Normalised
 
 if TYPE_CHECKING:
     from lrmodel.checker import Proof
@@ -47,8 +47,8 @@ def dual_point(stated: Fit, frame: Frame, outcome: Outcome) -> Dual | None:
 
 def prove(stated: Fit, read: Callable[[], "Reading"], solution: Callable[[], Array], tol: float) -> "Proof":
     """Solve the general form of the problem from the solution, and make that bound exact."""
-    from lrmodel.analysis.proofs.written import prove_from
     from lrmodel.checker.exact import require
+    from lrmodel.general.proof.written import prove_from
 
     squares = isinstance(stated, Weighted) or (isinstance(stated, Unitary) and stated.norm.p == 2)
     require(squares, f"exact proofs under a rank limit need least squares, and this is {stated.name}")

@@ -6,25 +6,25 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from lrmodel.analysis.cross_check import CrossCheck
-from lrmodel.analysis.reference import reference
-from lrmodel.driver.loop import Outcome
-from lrmodel.driver.settings import Settings
-from lrmodel.driver.status import CUT_SHORT, Ending
-from lrmodel.forms.approximation.choice import approximation_form, as_weighted, least_squares, read_norm, weighted
-from lrmodel.forms.approximation.fit import NEARLY_EXACT
-from lrmodel.forms.approximation.weighted import Weighted
-from lrmodel.forms.centring import centred
-from lrmodel.forms.checks import real_number, whole_number
-from lrmodel.forms.completion import Completion, Kind
-from lrmodel.forms.observations import Observations
+from lrmodel.core.answer import Posed
+from lrmodel.core.cross_check import CrossCheck
+from lrmodel.core.given import as_factors
+from lrmodel.core.loop import Outcome
+from lrmodel.core.reference import reference
+from lrmodel.core.settings import Settings
+from lrmodel.core.status import CUT_SHORT, Ending
+from lrmodel.data.checks import real_number, whole_number
+from lrmodel.data.observations import Observations
+from lrmodel.general.model import Model
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.pattern import Pattern
-from lrmodel.models.answer import Posed
 from lrmodel.models.approximation.answer import Approximated, Stated
+from lrmodel.models.approximation.choice import approximation_form, as_weighted, least_squares, read_norm, weighted
+from lrmodel.models.approximation.forms.fit import NEARLY_EXACT
 from lrmodel.models.approximation.ridge import RUNAWAY, chosen_ridge, plainly_needs_ridge
-from lrmodel.models.given import as_factors
-from lrmodel.models.model import Model
+from lrmodel.models.approximation.weighted.form import Weighted
+from lrmodel.models.completion.centring import centred
+from lrmodel.models.completion.form import Completion, Kind
 from lrmodel.models.ready import ReadyModel
 
 if TYPE_CHECKING:

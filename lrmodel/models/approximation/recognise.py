@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from lrmodel.forms.approximation.choice import least_squares, read_norm
-from lrmodel.forms.approximation.fit import Fit
-from lrmodel.forms.approximation.unitary import Norm, Unitary
-from lrmodel.forms.labels import Labels
-from lrmodel.forms.observations import Observations
-from lrmodel.forms.tolerance import Objective
+from lrmodel.core.answer import Posed
+from lrmodel.core.tolerance import Objective
+from lrmodel.data.labels import Labels
+from lrmodel.data.observations import Observations
 from lrmodel.language.entries import confirm_entries, gather, is_ridge, picks, whole_variable
 from lrmodel.language.reading import Reading
 from lrmodel.linalg.arrays import Array, dense
 from lrmodel.linalg.layouts import Singular
 from lrmodel.linalg.lowrank import LowRank
-from lrmodel.models.answer import Posed
 from lrmodel.models.approximation.answer import Approximated, Stated
+from lrmodel.models.approximation.choice import least_squares, read_norm
+from lrmodel.models.approximation.forms.fit import Fit
+from lrmodel.models.approximation.unitary.form import Norm, Unitary
 
 
 def recognise(reading: Reading, start: dict[int, Array] | None) -> Posed | None:

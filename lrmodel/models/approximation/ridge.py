@@ -6,14 +6,14 @@ from itertools import islice
 
 import numpy as np
 
-from lrmodel.analysis.reference import reference
-from lrmodel.driver.settings import Settings
-from lrmodel.forms.approximation.weighted import Weighted
+from lrmodel.core.reference import reference
+from lrmodel.core.settings import Settings
 from lrmodel.linalg.arrays import Array, gaussian, inner
 from lrmodel.linalg.lapack import basis
 from lrmodel.linalg.rowfit import RowFit
 from lrmodel.linalg.threads import serial_blas
-from lrmodel.solvers.weighted.sweeps import sweep
+from lrmodel.models.approximation.weighted.form import Weighted
+from lrmodel.models.approximation.weighted.solvers.sweeps import sweep
 
 _HELD_OUT = 10  # one entry in so many
 _RIDGES = 10 ** np.arange(1, -4.1, -0.5)  # relative to the mean weight, with gaps as 0

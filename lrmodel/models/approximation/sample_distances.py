@@ -9,16 +9,16 @@ import numpy as np
 import scipy.sparse
 from scipy.spatial.distance import cdist
 
-from lrmodel.forms import containers
-from lrmodel.forms.checks import real_number, whole_number
-from lrmodel.forms.completion import require_dense
-from lrmodel.forms.labels import Labels
-from lrmodel.forms.normalise import unit_of
+from lrmodel.data import containers
+from lrmodel.data.checks import real_number, whole_number
+from lrmodel.data.labels import Labels
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.definite import factorised
 from lrmodel.linalg.graded import product
 from lrmodel.linalg.lowrank import LowRank, orthonormal
 from lrmodel.models.approximation.sketch import Sketched
+from lrmodel.models.completion.form import require_dense
+from lrmodel.models.completion.normalise import unit_of
 
 _BLOCK_CELLS = 1 << 20
 _TEST_BLOCKS, _TEST_SIDE = 200, 8

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from lrmodel.certificates.unitary import CANCELLED, implicit_distance
-from lrmodel.forms import containers
-from lrmodel.forms.approximation.matrices import is_operator, read_operator, read_sparse
-from lrmodel.forms.approximation.unitary import Unitary
-from lrmodel.forms.checks import real_number, whole_number
-from lrmodel.forms.labels import Labels
-from lrmodel.forms.normalise import unit_of
+from lrmodel.core.answer import Factors
+from lrmodel.data import containers
+from lrmodel.data.checks import real_number, whole_number
+from lrmodel.data.estimates import entries_at
+from lrmodel.data.labels import Labels
 from lrmodel.linalg.arrays import gaussian, power_of_two
 from lrmodel.linalg.implicit import Implicit
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.sketching import first_round, refined, width
 from lrmodel.linalg.threads import serial_blas
-from lrmodel.models.answer import Factors
-from lrmodel.models.estimates import entries_at
+from lrmodel.models.approximation.forms.matrices import is_operator, read_operator, read_sparse
+from lrmodel.models.approximation.unitary.certificate import CANCELLED, implicit_distance
+from lrmodel.models.approximation.unitary.form import Unitary
+from lrmodel.models.completion.normalise import unit_of
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,23 +5,23 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from lrmodel.analysis.path import Path
-from lrmodel.analysis.uniqueness import Uniqueness
-from lrmodel.driver.loop import Outcome
-from lrmodel.forms.completion import Kind, require_dense
-from lrmodel.forms.coverage import Coverage
-from lrmodel.forms.labels import Labels
-from lrmodel.forms.normalise import Normalised
-from lrmodel.forms.tolerance import Objective
+from lrmodel.core.answer import Answer, Factors, Variables
+from lrmodel.core.loop import Outcome
+from lrmodel.core.tolerance import Objective
+from lrmodel.core.uniqueness import Uniqueness
+from lrmodel.data.coverage import Coverage
+from lrmodel.data.estimates import NOT_KNOWN_UNIQUE, Covered, centring_notes, coverage_notes, entries_at
+from lrmodel.data.labels import Labels
 from lrmodel.linalg.arrays import Array, frozen
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.pattern import Pattern
-from lrmodel.models.answer import Answer, Factors, Variables
-from lrmodel.models.estimates import NOT_KNOWN_UNIQUE, Covered, centring_notes, coverage_notes, entries_at
+from lrmodel.models.completion.form import Kind, require_dense
+from lrmodel.models.completion.normalise import Normalised
+from lrmodel.models.completion.path import Path
 
 if TYPE_CHECKING:
-    from lrmodel.analysis.proofs.reduced import Reduced
     from lrmodel.checker import Proof
+    from lrmodel.models.completion.proof.reduced import Reduced
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,13 +184,13 @@ class Completed(Answer):
         return X.distance(Y) / (math.sqrt(max(X.s @ X.s, Y.s @ Y.s)) or 1)
 
     def prove(self) -> "Proof":
-        from lrmodel.analysis.proofs.completion import prove
+        from lrmodel.models.completion.proof.bounds import prove
 
         return prove(self._reduced(), self.outcome.upper.point.low_rank, self.outcome.lower.dual)
 
     def uniqueness(self) -> Uniqueness:
-        from lrmodel.analysis.uniqueness.search import Search
         from lrmodel.checker import ProofError
+        from lrmodel.models.completion.uniqueness.search import Search
 
         try:
             return Search(self._reduced(), self.outcome, self._present).run()
@@ -198,7 +198,7 @@ class Completed(Answer):
             return Uniqueness("not_established", str(error))
 
     def _reduced(self) -> "Reduced":
-        from lrmodel.analysis.proofs.reduced import Reduced
+        from lrmodel.models.completion.proof.reduced import Reduced
 
         normalised, given = self.setting.normalised, self.setting.given
         values = normalised.original.values if given is None else given

@@ -8,28 +8,28 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lrmodel.analysis.path import Path, Trace, trace
-from lrmodel.driver.progress import Progress
-from lrmodel.driver.settings import Settings
-from lrmodel.forms.centring import CENTERS, centred
-from lrmodel.forms.checks import one_of, real_number, whole_number
-from lrmodel.forms.completion import Completion, Kind
-from lrmodel.forms.labels import Labels
-from lrmodel.forms.normalise import Normalised, unit_of
-from lrmodel.forms.observations import Observations, observe
+from lrmodel.core.answer import Posed
+from lrmodel.core.given import as_factors
+from lrmodel.core.progress import Progress
+from lrmodel.core.result import Result
+from lrmodel.core.settings import Settings
+from lrmodel.data.checks import one_of, real_number, whole_number
+from lrmodel.data.labels import Labels
+from lrmodel.data.observations import Observations, observe
 from lrmodel.language.surrogates import SVT
 from lrmodel.linalg.pattern import Pattern
-from lrmodel.models.answer import Posed
 from lrmodel.models.completion.answer import Completed, Setting
-from lrmodel.models.given import as_factors
+from lrmodel.models.completion.centring import CENTERS, centred
+from lrmodel.models.completion.form import Completion, Kind
+from lrmodel.models.completion.normalise import Normalised, unit_of
+from lrmodel.models.completion.path import Path, Trace, trace
 from lrmodel.models.ready import ReadyModel
-from lrmodel.models.result import Result
 
 if TYPE_CHECKING:
     import cvxpy as cp
 
-    from lrmodel.analysis.audit import Standard, Verdict
-    from lrmodel.analysis.uniqueness.identifiability import Identifiability
+    from lrmodel.core.verdict import Standard, Verdict
+    from lrmodel.models.completion.uniqueness.identifiability import Identifiability
 
 
 def completion(
@@ -76,7 +76,7 @@ def completion(
         "first", "last" or "mean": what to make of a position given with different values. By default, an error.
     """
     if surrogate is not None and not isinstance(surrogate, SVT) and rank is None and not ridge:
-        from lrmodel.models.surrogate import surrogate_completion
+        from lrmodel.models.surrogate.model import surrogate_completion
 
         return surrogate_completion(observe(data, weights, shape, duplicates), surrogate, penalty, max_residual, center)
     chosen = {"penalty": penalty, "max_residual": max_residual, "rank": rank, "surrogate": surrogate}
@@ -84,7 +84,7 @@ def completion(
         raise ValueError(f"{' and '.join(given)} select different models; give only one")
     one_of("center", center, CENTERS)
     if rank is not None:
-        from lrmodel.models.approximation import rank_completion
+        from lrmodel.models.approximation.model import rank_completion
 
         return rank_completion(observe(data, weights, shape, duplicates), rank, ridge, center)
     if ridge is not None and ridge != 0:
@@ -153,13 +153,13 @@ class CompletionModel(ReadyModel):
 
     def identifiability(self, rank: int, *, seed: int = 0) -> "Identifiability":
         """Whether the positions of the observations can determine a matrix of this rank, and if not, why."""
-        from lrmodel.analysis.uniqueness.identifiability import identifiability
+        from lrmodel.models.completion.uniqueness.identifiability import identifiability
 
         return identifiability(self._form.pattern, self._labels, whole_number("rank", rank), whole_number("seed", seed))
 
     def _check(self, answer: Any, dual: Any, standard: "Standard") -> "Verdict":
         """With `penalty="auto"`, at the latest solve's penalty."""
-        from lrmodel.models.completion.audit import audit_completion
+        from lrmodel.models.completion.audit.answers import audit_completion
 
         settings = Settings(tol=standard.tol)
         if self._chooses_penalty:

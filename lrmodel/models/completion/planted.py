@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 import scipy.optimize
 
-from lrmodel.analysis.proofs.embedding import Embedding
-from lrmodel.analysis.uniqueness.injectivity import injectivity
-from lrmodel.analysis.uniqueness.tangent import Tangent
-from lrmodel.forms.checks import real_number, whole_number
-from lrmodel.forms.completion import require_dense
+from lrmodel.data.checks import real_number, whole_number
 from lrmodel.linalg.arrays import Array, adjoint, frozen, gaussian, inner, power_of_two
+from lrmodel.linalg.embedding import Embedding
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.pattern import Pattern
-from lrmodel.models.completion import CompletionModel, completion
+from lrmodel.models.completion.form import require_dense
+from lrmodel.models.completion.model import CompletionModel, completion
+from lrmodel.models.completion.uniqueness.injectivity import injectivity
+from lrmodel.models.completion.uniqueness.tangent import Tangent
 
 # The factors are integers of these lengths, so that the solution's rank is exact although its entries are floats.
 _LEFT_BITS, _RIGHT_BITS = 26, 8

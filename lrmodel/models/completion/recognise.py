@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from lrmodel.forms.completion import Completion, Kind
-from lrmodel.forms.labels import Labels
-from lrmodel.forms.normalise import Normalised
-from lrmodel.forms.tolerance import Objective
+from lrmodel.core.answer import Posed
+from lrmodel.core.tolerance import Objective
+from lrmodel.data.labels import Labels
 from lrmodel.language.affine import Affine
 from lrmodel.language.entries import Picks, confirm_entries, gather, is_ridge, picks, whole_variable
 from lrmodel.language.reading import Condition, Reading
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.layouts import Length
 from lrmodel.linalg.lowrank import LowRank
-from lrmodel.models.answer import Posed
 from lrmodel.models.completion.answer import Completed, Setting
+from lrmodel.models.completion.form import Completion, Kind
+from lrmodel.models.completion.normalise import Normalised
 
 
 def recognise(reading: Reading, start: dict[int, Array] | None) -> Posed | None:

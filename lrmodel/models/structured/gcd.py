@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from lrmodel.forms.checks import whole_number
-from lrmodel.forms.structured.affine import Affine, require_entries
-from lrmodel.forms.structured.posing import read_weights
-from lrmodel.forms.structured.shifts import Polynomials
+from lrmodel.data.checks import whole_number
 from lrmodel.language.structures import coefficients, sylvester
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.subspaces import Multiples, shifts
-from lrmodel.models.structured import StructuredModel, read_parameters
-from lrmodel.models.structured.fitted import Fitted, StructuredDetails
+from lrmodel.models.structured.answer import Fitted, StructuredDetails
+from lrmodel.models.structured.form.affine import Affine, require_entries
+from lrmodel.models.structured.form.scaling import read_weights
+from lrmodel.models.structured.form.shifts import Polynomials
+from lrmodel.models.structured.model import StructuredModel, read_parameters
 
 
 @dataclass(frozen=True, eq=False)

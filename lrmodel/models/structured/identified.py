@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from lrmodel.forms.checks import whole_number
-from lrmodel.forms.labels import Labels
+from lrmodel.data.checks import whole_number
+from lrmodel.data.labels import Labels
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.modes import Modes, powers
-from lrmodel.models.structured import read_parameters
-from lrmodel.models.structured.fitted import Fitted, StructuredDetails
-from lrmodel.models.structured.indexes import require_even
+from lrmodel.models.structured.answer import Fitted, StructuredDetails
+from lrmodel.models.structured.model import read_parameters
+from lrmodel.models.structured.times.indexes import require_even
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from lrmodel.forms.checks import one_of, real_number, whole_number
-from lrmodel.forms.labels import Labels
-from lrmodel.forms.structured.affine import Affine, require_entries
-from lrmodel.forms.structured.posing import read_weights
+from lrmodel.data.checks import one_of, real_number, whole_number
+from lrmodel.data.labels import Labels
 from lrmodel.linalg.arrays import Array
-from lrmodel.models.structured import StructuredModel, read_parameters
+from lrmodel.models.structured.form.affine import Affine, require_entries
+from lrmodel.models.structured.form.scaling import read_weights
 from lrmodel.models.structured.identified import Records, describe_series, describe_system
-from lrmodel.models.structured.indexes import TimedRecord, require_same_rows
+from lrmodel.models.structured.model import StructuredModel, read_parameters
+from lrmodel.models.structured.times.indexes import TimedRecord, require_same_rows
 
 _DEPENDENT = 1e-13  # the inputs' least singular value, relative to the largest, that is put down to rounding
 

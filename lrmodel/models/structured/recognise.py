@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from lrmodel.analysis.proofs.rationals import concluded
 from lrmodel.checker import Proof
 from lrmodel.checker.exact import require
-from lrmodel.forms.structured import Fit, Structured
-from lrmodel.forms.structured.kernel import Equations
-from lrmodel.forms.tolerance import Objective
-from lrmodel.language.least_change import LeastChange, least_change
+from lrmodel.core.answer import Posed
+from lrmodel.core.rationals import concluded
+from lrmodel.core.tolerance import Objective
 from lrmodel.language.reading import Reading
 from lrmodel.linalg.arrays import Array
-from lrmodel.models.answer import Posed
-from lrmodel.models.structured.fitted import Fitted, Setting
+from lrmodel.models.structured.answer import Fitted, Setting
+from lrmodel.models.structured.form.kernel import Equations
+from lrmodel.models.structured.form.problem import Fit, Structured
+from lrmodel.models.structured.least_change import LeastChange, least_change
 
 _MOST_KERNEL = 200  # free numbers in a kernel; with more, the general method's steps are much cheaper
 

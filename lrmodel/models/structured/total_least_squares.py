@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from lrmodel.forms.checks import one_of
-from lrmodel.forms.labels import Labels
-from lrmodel.forms.structured.affine import Affine
-from lrmodel.forms.structured.posing import place, read_weights
+from lrmodel.data.checks import one_of
+from lrmodel.data.labels import Labels
 from lrmodel.linalg.arrays import Array
-from lrmodel.models.structured import StructuredModel, read_parameters
-from lrmodel.models.structured.fitted import Fitted, StructuredDetails
-from lrmodel.models.structured.indexes import index_of, require_same_rows
+from lrmodel.models.structured.answer import Fitted, StructuredDetails
+from lrmodel.models.structured.form.affine import Affine
+from lrmodel.models.structured.form.scaling import place, read_weights
+from lrmodel.models.structured.model import StructuredModel, read_parameters
+from lrmodel.models.structured.times.indexes import index_of, require_same_rows
 
 _SOLVED = 1e-8  # the relative residual up to which the corrected system counts as solvable
 _CANCELLED = 1e-13  # and the rounding in A X, whose terms can be far larger than B

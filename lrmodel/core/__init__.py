@@ -1,0 +1,1 @@
+"""What every family shares: the rule for `optimal`, the loop, and the `Result`."""

@@ -1,0 +1,1 @@
+"""Users' data: containers, labels, observed entries and checks of arguments."""

@@ -1,1 +1,0 @@
-"""Problems as plain data. Each form can declare itself in cvxpy."""

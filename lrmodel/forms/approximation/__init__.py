@@ -1,1 +1,0 @@
-"""The forms of approximation under a rank limit: `unitary`, `weighted` and `entrywise`. `choice` picks one."""

@@ -1,0 +1,76 @@
+"""A rank limit as a block, and its convex envelope.
+
+The objective lends the block the term ½μ‖Z‖². The conjugate of ½μ‖Z‖² under rank Z ≤ r is the sum of the r
+largest σ(Λ)² over 2μ, and conjugating once more gives the envelope (Grussler, Rantzer and Giselsson).
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lrmodel.general.form.blocks import Block, Free, Soft, Zero, line_freedoms
+from lrmodel.general.form.cones import Semidefinite
+from lrmodel.linalg.arrays import Array
+from lrmodel.linalg.layouts import Eigen, Singular
+
+
+@dataclass(frozen=True)
+class Envelope(Soft):
+    """The largest convex function below ½μ‖Z‖² under rank Z ≤ limit. With an `Eigen` layout, also Z ⪰ 0."""
+
+    layout: Singular | Eigen
+    limit: int
+    mu: float = 0.0
+
+    def prox(self, v: Array, rho: float, margin: float) -> Array:
+        return self.layout.change(v, lambda s: self._shrink(np.maximum(s, 0), rho))
+
+    def _shrink(self, s: Array, rho: float) -> Array:
+        """Alone, each leading value would lose the share μ/(μ + ρ) and each other value all of itself.
+
+        The losses must descend as the values do, so those out of order are pooled at one level.
+        """
+        r, share = self.limit, self.mu / (self.mu + rho)
+        loss = np.concatenate([share * s[:r], s[r:]])
+        if len(s) > r and loss[r - 1] < loss[r]:
+            levels = np.sort(loss[(loss >= loss[r - 1]) & (loss <= loss[r])])[:, None]
+            balance = np.maximum(levels - loss[:r], 0).sum(axis=1) / share - np.maximum(loss[r:] - levels, 0).sum(
+                axis=1
+            )
+            pooled = np.interp(0, balance, levels[:, 0])
+            loss = np.concatenate([np.maximum(loss[:r], pooled), np.minimum(loss[r:], pooled)])
+        return np.where(loss < s, s - loss, 0)
+
+    def conjugate(self, y: Array) -> float:
+        leading = np.maximum(self.layout.magnitudes(y)[: self.limit], 0)
+        return float(leading @ leading) / (2 * self.mu)
+
+    def value(self, z: Array) -> float:
+        return 0.5 * self.mu * float(z @ z)
+
+
+class Rank(Envelope):
+    """½μ‖Z‖² under rank Z ≤ limit, which is not convex. With an `Eigen` layout, also Z ⪰ 0."""
+
+    def prox(self, v: Array, rho: float, margin: float) -> Array:
+        def truncate(s: Array) -> Array:
+            return np.where(np.arange(len(s)) < self.limit, np.maximum(s, 0), 0) * (rho / (rho + self.mu))
+
+        return self.layout.change(v, truncate)
+
+    def freedoms(self, size: int) -> Any:
+        """Rescaling rows and columns keeps the rank. It goes before any curvature is lent."""
+        return line_freedoms(self.layout)
+
+    def sizes(self, z: Array) -> Array:
+        return np.abs(z) * (self.layout.identity if isinstance(self.layout, Eigen) else 1)
+
+    def relaxed(self) -> Block:
+        """The convex envelope."""
+        if self.mu:
+            return Envelope(self.layout, self.limit, self.mu)
+        return Semidefinite(self.layout) if isinstance(self.layout, Eigen) else Free()
+
+    def recession(self) -> Block:
+        return Zero()  # a direction that leaves Z as it is surely keeps its rank

@@ -1,0 +1,148 @@
+"""Pose a hand-written cvxpy problem, and give its variables and constraints their values afterwards."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+
+from lrmodel.core.answer import Posed
+from lrmodel.core.given import two_factors
+from lrmodel.core.loop import drive
+from lrmodel.core.result import Result
+from lrmodel.core.settings import Settings
+from lrmodel.core.status import Ending, Status
+from lrmodel.data import containers
+from lrmodel.general.answer import Solved
+from lrmodel.general.lowering.lower import lower
+from lrmodel.general.presentation import Presentation
+from lrmodel.language import agreement, internals
+from lrmodel.language.jacobians import BYTES_TO_SOLVE
+from lrmodel.language.reading import Reading, read
+from lrmodel.linalg.arrays import Array, dense
+from lrmodel.linalg.limits import fits, too_large, until
+from lrmodel.models.approximation import recognise as recognise_approximation
+from lrmodel.models.completion import recognise as recognise_completion
+from lrmodel.models.structured import recognise as recognise_structured
+
+RECOGNISERS: tuple[Callable[[Reading, dict[int, Array] | None], Posed | None], ...] = (
+    recognise_completion.recognise,
+    recognise_approximation.recognise,
+    recognise_structured.recognise,
+)
+"""Each takes a reading and the start's values by variable id, and gives a tuned form or None."""
+
+_STARTING_STEPS = 2000
+_CVXPY_STATUS = {
+    Status.OPTIMAL: cp.OPTIMAL,
+    Status.INFEASIBLE: cp.INFEASIBLE,
+    Status.UNBOUNDED: cp.UNBOUNDED,
+}
+
+
+def pose(problem: Any, present: Presentation, start: Any, settings: Settings, tuned: bool) -> Posed:
+    """The tuned form that a problem matches, if that is wanted, and otherwise the general one.
+
+    Raises `OutOfTime` if the time limit passes first.
+    """
+    with until(settings.deadline):
+        return _pose(read(problem), present, start, settings, tuned)
+
+
+def _pose(reading: Reading, present: Presentation, start: Any, settings: Settings, tuned: bool) -> Posed:
+    values = start_values(reading, present.main, start)
+    for variable in reading.space.variables:
+        if values and variable.id in values and variable.is_real():
+            values[variable.id] = values[variable.id].real
+    for recognise in RECOGNISERS if tuned and present.plain and not reading.objective.surrogates else ():
+        if (posed := recognise(reading, values)) is not None:
+            if posed.exact:
+                return posed
+            values = _solution(posed, reading, settings) or values
+    _require_memory(reading)
+    lowered = lower(reading)
+    point = None if values is None else lowered.point(values)
+    if point and isinstance(start, Result) and isinstance(start.answer, Solved):
+        point = lowered.resumed(start.answer.lowered, start.outcome.upper.point) or point
+    return Posed(lowered.form, partial(Solved, lowered, present), point)
+
+
+def _require_memory(reading: Reading) -> None:
+    """Refuse a problem whose maps each fit, but not all together with the general method's copies of them."""
+    terms: list[Any] = [*reading.objective.squares, *reading.objective.norms, *reading.conditions]
+    nonzeros = sum(len(term.of.matrix.data) for term in terms)
+    if not fits(nonzeros * BYTES_TO_SOLVE):
+        raise too_large(f"the general method, on rows with {nonzeros:,} nonzeros,", nonzeros * BYTES_TO_SOLVE)
+
+
+def _solution(posed: Posed, reading: Reading, settings: Settings) -> dict[int, Array] | None:
+    """The variables' values by id from a solve of a nearby problem, in at most half the time."""
+    own = replace(settings.rough(settings.tol, _STARTING_STEPS, share=0.5), objective=posed.objective)
+    outcome = drive(posed.form, own, posed.start)
+    if outcome.ending is Ending.INTERRUPTED:
+        raise KeyboardInterrupt
+    if outcome.upper.point is None:
+        return None
+    return {variable.id: posed.answer(outcome).value_of(variable) for variable in reading.space.variables}
+
+
+def start_values(reading: Reading, main: Any, start: Any) -> dict[int, Array] | None:
+    variables = reading.problem.variables()
+    if isinstance(start, Result):
+        try:
+            start = {variable: start[variable] for variable in variables}
+        except KeyError:
+            start = start.answer.matrix()
+        else:
+            start = None if any(value is None for value in start.values()) else start
+    if start is None:
+        return None
+    if not isinstance(start, Mapping):
+        if main is None:
+            raise ValueError("the problem has several variables, so start must be a Result or a dict of their values")
+        if isinstance(start, tuple) and len(start) in (2, 3) and main.ndim == 2 and np.ndim(start[0]) == 2:
+            start = np.matmul(*two_factors(start, "start", main.shape))
+        start = {main: start}
+    values = {}
+    for variable, value in start.items():
+        if getattr(variable, "id", None) not in reading.space.columns:
+            raise ValueError(f"start names {variable}, which is not a variable of the problem")
+        values[variable.id] = array = containers.numbers(dense(value) if sp.issparse(value) else value, "start")
+        if array.shape != variable.shape or not np.isfinite(array).all():
+            raise ValueError(
+                f"start must be finite and have the shape {variable.shape} of {variable}, not {array.shape}"
+            )
+    return values
+
+
+def publish(problem: Any, result: Result) -> None:
+    """Fill in values and duals as cvxpy would. It has no status for `feasible`, so that becomes "user_limit"."""
+    values = {variable.id: result[variable] for variable in problem.variables()}
+    duals = getattr(result.answer, "multipliers", {})
+    status = _CVXPY_STATUS.get(result.status, cp.USER_LIMIT)
+    value: float | None = result.value
+    if any(each is None for each in values.values()):
+        values, value = dict.fromkeys(values), None if status == cp.USER_LIMIT else value
+    elif result.outcome.ending is not Ending.TIME and (reading := _reading_of(result)) is not None:
+        value = _confirmed_value(reading, result, values)
+    internals.store_solution(problem, status, value, values, duals)
+
+
+def _reading_of(result: Result) -> Reading | None:
+    return (
+        result.answer.lowered.reading if isinstance(result.answer, Solved) else getattr(result.answer, "reading", None)
+    )
+
+
+def _confirmed_value(reading: Reading, result: Result, values: dict[int, Any]) -> float:
+    """cvxpy's objective at the returned point. Refuses the problem if the form that was solved differs there."""
+    values = values | {added.id: result[added] for added in reading.space.variables if added.id not in values}
+    # The general form's value is already that of the user's expressions.
+    if isinstance(result.answer, Solved) or result.status is Status.STOPPED:
+        return agreement.confirm_point(reading, values)
+    # A value may include a charge for meeting the constraints, which is within a closed gap.
+    charge = abs(result.value - result.bound) if result.status is Status.OPTIMAL else 0.0
+    return agreement.confirm_value(reading, values, result.value, charge)

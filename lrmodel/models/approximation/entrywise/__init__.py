@@ -1,0 +1,1 @@
+"""Approximation in an entrywise norm."""

@@ -1,0 +1,209 @@
+"""What the forms of low-rank approximation have in common."""
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar
+
+import numpy as np
+
+from lrmodel.core.form import Form
+from lrmodel.core.rounding import ROUNDING, RUN_OFF
+from lrmodel.data.typical import line_sizes
+from lrmodel.linalg.arrays import Array
+from lrmodel.linalg.graded import product
+from lrmodel.linalg.lowrank import LowRank
+from lrmodel.linalg.pattern import Pattern
+from lrmodel.models.completion.form import Completion, Kind
+from lrmodel.models.completion.normalise import Normalised
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+FULL_SVD_WORK = 2e8  # m·n·min(m, n) of an SVD that takes about a tenth of a second
+NEARLY_EXACT = 1e-6  # errors of this share of their terms are those of exact data in single precision
+_Form = TypeVar("_Form", bound="PatternFit")
+
+
+def inexpressible(objective: str) -> ValueError:
+    """The error for a model that has no cvxpy problem."""
+    return ValueError(
+        f'cvxpy cannot express {objective}, so this model has no problem, subject_to, check or method="admm"; '
+        "model.solve() needs none of them"
+    )
+
+
+class Frame(Protocol):
+    """The way between a problem as stated and its normalised form."""
+
+    def objective(self, value: float) -> float:
+        """A value or a bound in the user's units."""
+
+    def point(self, X: LowRank) -> LowRank:
+        """A point in the user's shape and units."""
+
+    def inward(self, L: Array, R: Array) -> LowRank:
+        """The user's matrix L Rᴴ as a point of the normalised problem."""
+
+
+class Fit(Form):
+    """Approximate a matrix by one of rank at most `rank`. A point is a `LowRank`."""
+
+    rank: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Rows and columns."""
+        raise NotImplementedError
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """float or complex."""
+        raise NotImplementedError
+
+    @property
+    def observed(self) -> Pattern | None:
+        """The positions that have data, or None for all."""
+        return None
+
+    def normalised(self) -> tuple["Fit", Frame]:
+        """The same problem at least as tall as wide and with data near 1, and the way back."""
+        raise NotImplementedError
+
+    def declare(self, X: "cp.Expression") -> tuple[Any, list[Any]]:
+        """The objective and the convex constraints in cvxpy."""
+        raise NotImplementedError
+
+    def error(self, value: float) -> float:
+        """The norm of the error that has this objective."""
+        raise NotImplementedError
+
+    def admits(self, X: LowRank) -> bool:
+        """Whether X is finite, and has no more factors than the rank limit allows."""
+        return X.rank <= self.rank and bool(np.isfinite(X.s).all())
+
+    def refuse(self, method: str) -> None:
+        """A convex solver cannot take the rank limit."""
+        if method == "conic":
+            raise ValueError('method="conic" cannot impose a rank limit; lrmodel.relax gives convex relaxations')
+
+
+@dataclass(frozen=True, eq=False)
+class PatternFit(Fit):
+    """Fit `values` on `pattern`, with positive `weights`.
+
+    Attributes
+    ----------
+    subtracted
+        The size of the offset that centring took from each column, whose rounding the values still have. It is a
+        matrix of one row or one column, or a number.
+    """
+
+    pattern: Pattern
+    values: Array
+    weights: Array
+    rank: int
+    subtracted: Array | float = field(default=0.0, kw_only=True)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Rows and columns."""
+        return self.pattern.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """float or complex."""
+        return self.values.dtype
+
+    @property
+    def observed(self) -> Pattern:
+        """The positions that have data."""
+        return self.pattern
+
+    @property
+    def degree(self) -> float:
+        """The objective grows as this power of the data's unit."""
+        return 2.0
+
+    @property
+    def complete(self) -> bool:
+        """Whether there are no gaps."""
+        return len(self.pattern) == math.prod(self.shape)
+
+    @property
+    def trivial(self) -> bool:
+        """Whether X = 0 is all that there is, or fits exactly."""
+        return self.rank == 0 or not self.values.any()
+
+    @cached_property
+    def typical(self) -> float:
+        """The size of an ordinary non-zero entry, whatever the outliers."""
+        return float(np.median(abs(self.values[self.values != 0]))) if self.values.any() else 1.0
+
+    @cached_property
+    def line_sizes(self) -> tuple[Array, Array]:
+        """A factor for each row and each column, whose products are the values' typical sizes."""
+        return line_sizes(self.pattern, self.values)
+
+    @cached_property
+    def sizes(self) -> Array:
+        """What the rounding of each value is relative to."""
+        (rows, columns), i, j = self.line_sizes, self.pattern.rows, self.pattern.cols
+        return abs(self.values) + rows[i] * columns[j] + np.broadcast_to(self.subtracted, self.shape)[i, j]
+
+    def terms(self, X: LowRank) -> Array:
+        """The size of the numbers that each entry of the residual is the difference of."""
+        products = self.pattern.sample(abs(X.U) * X.s, abs(X.V))
+        return self.sizes + np.minimum(products, RUN_OFF * self.sizes)
+
+    def fits(self, X: LowRank, accuracy: float = ROUNDING, places: Array | slice = slice(None)) -> bool:
+        """Whether each error, or each at these places, is at most this share of its terms."""
+        return bool((abs(self.residual(X)) <= accuracy * self.terms(X))[places].all())
+
+    def residual(self, X: LowRank) -> Array:
+        """The data minus X, on the pattern."""
+        return self.values - X.on(self.pattern)
+
+    def rescaled(self, rows: Array, columns: Array) -> "Rescaled[Self]":
+        """The same problem for diag(rows)·X·diag(columns)."""
+        s = rows[self.pattern.rows] * columns[self.pattern.cols]
+        return Rescaled(replace(self, values=self.values * s, weights=self.weights / s**self.degree), rows, columns)
+
+    def normalised(self) -> tuple[Self, Normalised]:
+        """The same problem without empty lines, at least as tall as wide and near 1, and the way back."""
+        frame = Normalised.of(Completion(Kind.PENALISED, self.pattern, self.values, 0.0, self.weights))
+        form, rank = frame.form, min(self.rank, frame.form.pattern.shape[1])
+        assert form.weights is not None
+        subtracted = frame.offset_sizes(self.subtracted)
+        return replace(
+            self, pattern=form.pattern, values=form.values, weights=form.weights, rank=rank, subtracted=subtracted
+        ), frame
+
+
+@dataclass(frozen=True, eq=False)
+class Rescaled(Generic[_Form]):
+    """A problem whose point is diag(rows)·X·diag(columns), where X is that of another."""
+
+    form: _Form
+    rows: Array
+    columns: Array
+
+    @classmethod
+    def identity(cls, form: _Form) -> "Rescaled[_Form]":
+        """The problem as it is."""
+        return cls(form, np.ones(form.shape[0]), np.ones(form.shape[1]))
+
+    def then(self, further: "Rescaled[_Form]") -> "Rescaled[_Form]":
+        """This rescaling followed by one of its `form`."""
+        return Rescaled(further.form, self.rows * further.rows, self.columns * further.columns)
+
+    def point(self, L: Array, V: Array) -> LowRank:
+        """The X for which the rescaled point is L Vᵀ."""
+        return product(L / self.rows[:, None], V.conj() / self.columns[:, None])
+
+
+@dataclass(frozen=True, eq=False)
+class Found(LowRank):
+    """A point, with the values at which the search's starts have ended so far."""
+
+    minima: tuple[float, ...] = ()

@@ -1,0 +1,1 @@
+"""Approximation in a unitarily invariant norm."""

@@ -1,0 +1,1 @@
+"""Weighted least squares, with gaps and fixed entries."""

@@ -1,0 +1,239 @@
+"""Run a local method from one start after another, until there is good reason to stop."""
+
+import math
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from lrmodel.core.form import Candidate
+from lrmodel.core.solver import Candidates, Request
+from lrmodel.core.tolerance import relative_gap
+from lrmodel.linalg.arrays import EPS, Array, gaussian, inner
+from lrmodel.linalg.implicit import Implicit, approach
+from lrmodel.linalg.lapack import basis
+from lrmodel.linalg.lowrank import LowRank
+from lrmodel.linalg.operators import filled
+from lrmodel.linalg.rowfit import Fitted, RowFit
+from lrmodel.models.approximation.forms.balancing import balanced, levelled
+from lrmodel.models.approximation.forms.fit import NEARLY_EXACT, Found
+from lrmodel.models.approximation.weighted.form import Weighted
+from lrmodel.models.approximation.weighted.minorant import Multiplier, minorants
+from lrmodel.models.approximation.weighted.solvers.ascent import ascended, multiplier
+from lrmodel.models.approximation.weighted.solvers.elimination import Elimination
+from lrmodel.models.approximation.weighted.solvers.refinement import exact_fit, refined
+from lrmodel.models.approximation.weighted.solvers.sweeps import sweep
+
+_PRECISION = 1e-4  # of `tol`: the relative gain at which a descent ends
+_RIVAL = 0.03  # a worse minimum within this gap shows that good minima are many
+_MOST_STARTS = 60
+_WARM_RIDGE, _WARM_SWEEPS = 0.05, 15  # the ridge is relative to the mean weight, with gaps as 0
+_STIFF = 1e8  # times the median: heavier weights make narrow valleys, so a descent first takes them at this
+_EASINGS = (1.0, 1e4, _STIFF)  # the same for the weights that levelling gives to huge lines
+_PENALTIES = (1e1, 1e3, 1e5, *[1e7] * 5)  # on fixed entries, in turn, relative to the heaviest other weight
+_MET = 1e-13  # the relative miss of fixed entries at which their multipliers are accurate enough
+_LAST_PENALTIES = (1e12, 1e16)  # make a tiny miss show in the cost, but leave no digits in its multiplier
+
+
+class Method(NamedTuple):
+    """A local method.
+
+    Attributes
+    ----------
+    eliminate
+        Sets up a form, with the given values and weights.
+    effort
+        The nominal seconds of a step. Decisions rest on it and not on the clock, so that runs repeat.
+    patience
+        The steps after which a descent that has slowed to a crawl is ended.
+    """
+
+    eliminate: Callable[[Weighted, Array, Array], Elimination]
+    descend: Callable[[Elimination, Array, float], Iterator[tuple[Array, Fitted]]]
+    effort: float
+    patience: int
+
+
+def enough(gaps: list[float], steps: int, effort: float, tol: float) -> bool:
+    """Whether to stop, given each start's gap to the best value, and the steps and nominal seconds spent.
+
+    24 starts miss a minimum that draws a fifth of them in 0.5% of searches. Five that agree will do instead, if
+    they took many steps and no close rival was seen. As effort mounts, less is asked.
+    """
+    hits = sum(gap <= tol for gap in gaps)
+    if len(gaps) >= _MOST_STARTS or effort > 15 or (effort > 6 and hits >= 2) or (effort > 1 and hits >= 4):
+        return True
+    return (len(gaps) >= 24 and hits >= 3) or (hits >= 5 and steps >= 200 and not _has_rival(gaps, tol))
+
+
+def _has_rival(gaps: list[float], tol: float) -> bool:
+    return any(tol < gap <= _RIVAL for gap in gaps)
+
+
+def search(form: Weighted, request: Request, method: Method) -> Candidates:
+    """Yield each improvement, with a multiplier wherever a descent ends at one."""
+    splittings, state = minorants(form), _Search(form, request, method)
+    blind = Multiplier(np.zeros_like(form.values), None)
+    gaps: list[float] = []
+    V = state.first(splittings[0].M if splittings else None)
+    while True:
+        before = state.value
+        if not form.complete and len(state.minima) % 2 == bool(request.start) and not _has_rival(gaps, request.tol):
+            V = state.warmed(V)
+        pull = yield from state.descend(V)
+        count = len(state.minima)
+        if state.exact:
+            yield state.candidate(blind, final=True)
+        if count == 1:
+            yield state.candidate(blind)
+        # A start that is already the best is never improved on, but its multiplier is still needed.
+        first = state.pull is None and relative_gap(state.minima[-1], state.value) <= request.tol
+        if pull is not None and (state.value < before or first):
+            state.pull = pull
+            for minorant in splittings:
+                yield state.candidate(*multiplier(form, minorant, state.best, pull, request.rng))
+        elif state.due or count.bit_count() <= 2:  # not after every start: the driver would see a stall
+            yield state.candidate()
+        gaps = [relative_gap(value, state.value) if value < math.inf else math.inf for value in state.minima]
+        settled = enough(gaps, state.steps, state.steps * method.effort, request.tol)
+        if settled if request.restarts is None else count > request.restarts:
+            break
+        V = gaussian(request.rng, (form.shape[1], form.rank), form.dtype)
+    yield state.candidate()
+    for minorant in splittings if state.pull is not None else ():
+        if dual := ascended(form, minorant, state.best, state.pull, request):
+            yield state.candidate(dual)
+    return True
+
+
+@dataclass(eq=False)
+class _Search:
+    """The best point so far. Descents run on the balanced form, and every row space V is in its units."""
+
+    form: Weighted
+    request: Request
+    method: Method
+
+    def __post_init__(self) -> None:
+        form, start = self.form, self.request.start
+        usable = start is not None and start.rank <= form.rank
+        self.best = start if usable else LowRank.zero(form.shape, form.dtype)
+        self.value = form.value(self.best)
+        self.pull: Array = None  # type: ignore[assignment]
+        self.minima: list[float] = []
+        self.steps = self._reported = 0
+        self.exact, self._nearly_exact = False, NEARLY_EXACT**2 * abs(inner(form.values, form.weigh(form.values)))
+        even = balanced(form)
+        soft = even.form.weights[np.isfinite(form.weights)]
+        self._usual = float(np.median(soft)) if len(soft) else 1.0
+        self._units = even.then(levelled(even.form))
+        self._balanced, self._rows, self._columns = form, _, _ = self._units.form, self._units.rows, self._units.columns
+        self._easings = (_STIFF,) if form is even.form else _EASINGS
+        self._rounding = (4 * EPS) ** 2 * inner(form.values, np.minimum(form.weights, self._usual) * form.values)
+        self._problem = None if len(form.fixed) else self.method.eliminate(form, form.values, form.weights)
+
+    def first(self, M: Array | None) -> Array:
+        """The given start's row space, or else that of the rescaled data, which is the answer for separable weights."""
+        form, request = self.form, self.request
+        if request.start is not None:
+            return filled(request.start.V.conj(), form.rank, request.rng) * self._columns[:, None]
+        if form.complete and M is not None:
+            root = np.sqrt(M).reshape(form.shape)
+            A, columns = Implicit.of(root * form.values.reshape(form.shape)), root[0] / self._columns
+        else:
+            light = np.sqrt(np.minimum(self._balanced.weights / self._usual, 1))
+            A, columns = Implicit.on(form.pattern, light * self._balanced.values), np.ones(form.shape[1])
+        *_, V = islice(approach(A, form.rank, request.rng), 8 if form.complete else 1)
+        return V[:, : form.rank].conj() / columns[:, None]
+
+    @property
+    def due(self) -> bool:
+        """Whether the driver must be told that a limit is reached."""
+        return self.steps >= self.request.max_iterations or self.request.seconds_left <= 0
+
+    def candidate(self, dual: Multiplier | None = None, hint: Array | None = None, final: bool = False) -> Candidate:
+        X, steps, self._reported = self.best, self.steps - self._reported, self.steps
+        return Candidate(Found(X.U, X.s, X.V, tuple(self.minima)), dual, dual is not None, steps, hint, final)
+
+    def warmed(self, V: Array) -> Array:
+        """V after a few sweeps with a ridge, which keeps it out of the valleys where unseen entries run away.
+
+        It also draws all starts the same way, so only every other one gets it, and none once minima compete.
+        """
+        if self._ridged.ridge > 2 * self.form.ridge:
+            for iterate in islice(sweep(self._ridged, basis(V), 1e-3), _WARM_SWEEPS):
+                V = iterate[0]
+                if self.due:
+                    break
+        return V
+
+    @cached_property
+    def _ridged(self) -> RowFit:
+        form = self._balanced
+        weights = np.minimum(form.weights, min(form.soft_weights.max() or 1, 100 * self._usual))
+        ridge = form.ridge + _WARM_RIDGE * weights.sum() / math.prod(form.shape)
+        return RowFit(form.pattern, form.values, weights, ridge)
+
+    def descend(self, V: Array) -> Generator[Candidate, float, Array | None]:
+        """Follow one start to its end, and return the weighted residual there if that is feasible.
+
+        Fixed entries get a growing finite weight, and a target that the method of multipliers moves.
+        """
+        form, V = self._balanced, basis(V)
+        if self._problem is not None:
+            for easing in self._easings if form.coupling is None else ():
+                if form.weights.max() > easing * self._usual:
+                    eased = np.minimum(form.weights, easing * self._usual)
+                    V, _ = yield from self._follow(self.method.eliminate(form, form.values, eased), V)
+            V, fitted = yield from self._follow(self._problem, V)
+            residual = fitted.residual
+        else:
+            fixed, values, weights = form.fixed, form.values.copy(), form.weights.copy()
+            residual = np.zeros_like(values)
+            for penalty in _PENALTIES + _LAST_PENALTIES:
+                weights[fixed] = weight = penalty * (form.soft_weights.max() + form.ridge or 1.0)
+                values[fixed] = form.values[fixed] + residual[fixed] / weight
+                V, fitted = yield from self._follow(self.method.eliminate(form, values, weights), V)
+                residual = fitted.residual if penalty in _PENALTIES else residual
+                if self.form.fits(self._units.point(fitted.L, V), _MET, fixed):
+                    break
+        beaten = self._problem is not None and fitted.cost > max(self.value, self._nearly_exact)
+        self.minima.append(fitted.cost if beaten else self._conclude(self._units.point(fitted.L, V)))
+        pull = residual * self._rows[form.pattern.rows] * self._columns[form.pattern.cols]
+        return pull if self.minima[-1] < math.inf else None
+
+    def _follow(self, problem: Elimination, V: Array) -> Generator[Candidate, float, tuple[Array, Fitted]]:
+        costs, tol = [], self.request.tol
+        for count, (V, fitted) in enumerate(self.method.descend(problem, V, _PRECISION * tol), 1):  # noqa: B020
+            self.steps += 1
+            costs.append(fitted.cost)
+            leads = fitted.cost < (1 - tol) * self.value and self._problem is not None
+            if self.due or (leads and self.steps - self._reported > count // 8):
+                if self._problem is not None:
+                    self._offer(self._units.point(fitted.L, V))
+                yield self.candidate()
+            pace = costs[count // 2 - 1] - fitted.cost  # over the later half of the descent
+            hopeless = count > 30 and fitted.cost - 4 * pace > (1 + _RIVAL) * self.value and self._problem is not None
+            crawls = count > self.method.patience and pace < (count / self.method.patience) ** 8 * tol * fitted.cost
+            if fitted.cost <= self._rounding or hopeless or crawls:
+                break
+        return V, fitted
+
+    def _conclude(self, X: LowRank) -> float:
+        """Offer the end of a descent, with the errors that should be 0 polished to rounding; return its value."""
+        form = self.form
+        if len(form.fixed):
+            X = refined(form, X, np.isinf(form.weights))
+        if not form.ridge and (exact := exact_fit(form, X)):
+            self.best, self.value, self.exact = exact, form.value(exact), True
+            return self.value
+        return self._offer(X)
+
+    def _offer(self, X: LowRank) -> float:
+        """Keep a point if it is the best; return its value."""
+        if (value := self.form.value(X)) <= self.value:
+            self.best, self.value = X, value
+        return value

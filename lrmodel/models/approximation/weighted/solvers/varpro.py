@@ -1,0 +1,210 @@
+"""Variable projection: eliminate L, and run Levenberg–Marquardt on the row space."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import scipy.linalg
+
+from lrmodel.core.form import TooLargeError
+from lrmodel.core.rounding import ROUNDING
+from lrmodel.core.solver import Candidates, Request, Solver
+from lrmodel.data.checks import one_of
+from lrmodel.linalg.arrays import Array, adjoint, gaussian, inner
+from lrmodel.linalg.definite import Solve
+from lrmodel.linalg.lapack import basis, routine
+from lrmodel.linalg.rowfit import Fitted
+from lrmodel.models.approximation.forms.balancing import balanced
+from lrmodel.models.approximation.weighted.form import Weighted
+from lrmodel.models.approximation.weighted.solvers import alternating
+from lrmodel.models.approximation.weighted.solvers.elimination import Elimination, elimination
+from lrmodel.models.approximation.weighted.solvers.search import Method, search
+from lrmodel.models.approximation.weighted.solvers.sweeps import sweep
+
+MOST_UNKNOWNS = 12_000  # of the dense Gauss–Newton matrix: 1 GiB, held twice
+_AFFORDABLE = 0.08  # the effort of a step beyond which alternating projections are the default
+_FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 1e-2, 1e-16, 1e6  # relative to the mean curvature
+_NEAR = 1e-2  # the relative gain below which secant steps pay; earlier they lead to worse minima
+_SECANT_STEPS = 10
+_CONDITION = 1e4  # of L, beyond which its directions are scaled to the same length
+_FEWEST_SWEEPS, _MOST_SWEEPS, _PROBE_PRECISION = 30, 200, 1e-8
+
+
+def descend(problem: Elimination, V: Array, precision: float) -> Iterator[tuple[Array, Fitted]]:
+    """Iterates of falling cost, until a step gains less than a relative `precision`."""
+    fitted, damping, relief = problem.fit(V, True), _FIRST_DAMPING, 10
+    yield V, fitted
+    while fitted.L.any():
+        pull, T = _pull(problem, V, fitted), None if problem.ridge else _levelling(fitted.L)
+        H, curvature = _hessian(problem, V, fitted if T is None else fitted._replace(L=fitted.L @ T))
+        while True:
+            if solve := _factorised(H, damping * curvature):
+                solve = solve if T is None else partial(_levelled, solve, T)
+                step = solve(pull)
+                if inner(pull, step) <= 0.1 * precision * fitted.cost and damping <= _FIRST_DAMPING:
+                    return
+                trial = _Trial(problem, V, step)
+                if trial.fitted.cost < fitted.cost:
+                    break
+            damping, relief = max(4 * damping, 1e3 * _LEAST_DAMPING), 3
+            if damping > _MOST_DAMPING:
+                return
+        if trial.fitted.cost > (1 - _NEAR) * fitted.cost:
+            trial = _secant_steps(trial, solve, pull, fitted.cost)
+        gain, damping = fitted.cost - trial.fitted.cost, max(damping / relief, _LEAST_DAMPING)
+        V, fitted = trial.V, trial.fitted
+        yield V, fitted
+        if gain <= precision * fitted.cost:
+            return
+
+
+def step(problem: Elimination, V: Array, damping: float) -> tuple[Array, Fitted]:
+    """One step with this damping, relative to the mean curvature. Its cost may be higher."""
+    fitted = problem.fit(V, True)
+    T = _levelling(fitted.L)
+    H, curvature = _hessian(problem, V, fitted if T is None else fitted._replace(L=fitted.L @ T))
+    if not (solve := _factorised(H, max(damping, 10 * _LEAST_DAMPING) * curvature)):
+        return V, fitted
+    solve = solve if T is None else partial(_levelled, solve, T)
+    V = basis(V + solve(_pull(problem, V, fitted)).reshape(V.shape))
+    return V, problem.fit(V)
+
+
+class _Trial:
+    """The row space of base + step."""
+
+    def __init__(self, problem: Elimination, base: Array, step: Array) -> None:
+        self.problem, self.base, self.step = problem, base, step
+        self._moved = base + step.reshape(base.shape)
+        self.V = basis(self._moved)
+        self.fitted = problem.fit(self.V, True)
+
+    def pull(self) -> Array:
+        """Half the cost's negative gradient in `step`."""
+        inverse, _ = routine("trtri", self.V.dtype)(adjoint(self.V) @ self._moved)
+        return (_pull(self.problem, self.V, self.fitted).reshape(self.V.shape) @ adjoint(inverse)).ravel()
+
+
+def _pull(problem: Elimination, V: Array, fitted: Fitted) -> Array:
+    """Half the cost's negative gradient, without the part that leaves V's span as it is."""
+    pull = problem.pattern.adjoint_times(fitted.residual, fitted.L).conj()
+    return (pull - V @ (adjoint(V) @ pull)).ravel()
+
+
+def _hessian(problem: Elimination, V: Array, fitted: Fitted) -> tuple[Array, float]:
+    """The Gauss–Newton matrix's lower triangle, made stiff against moves within V's span, and its mean diagonal."""
+    (n, r), H = V.shape, problem.gauss_newton(fitted)
+    if problem.ridge:
+        H[np.arange(n), :, np.arange(n), :] += problem.ridge * (adjoint(fitted.L) @ fitted.L)
+    curvature = float(H.reshape(n * r, n * r).trace().real) / (n * r)
+    # Without a ridge such moves have no curvature at all. With one they seem to, and must be held back.
+    span = (100 if problem.ridge else 1) * curvature * V @ adjoint(V)
+    for a in range(r):
+        H[:, a, :, a] += span
+    return H.reshape(n * r, n * r), curvature
+
+
+def _levelling(L: Array) -> Array | None:
+    """T such that L T is well-conditioned, or None if L is.
+
+    An offset in the data makes one direction of L huge. Damping by its curvature would freeze all the others.
+    """
+    factor, failed = routine("potrf", L.dtype)(adjoint(L) @ L)
+    pivots = factor.diagonal().real.tolist()
+    if not failed and min(pivots) * _CONDITION >= max(pivots):
+        return None
+    _, s, Vh = np.linalg.svd(L, full_matrices=False)
+    return adjoint(Vh) / np.maximum(s, ROUNDING * s[0])
+
+
+def _levelled(solve: Solve, T: Array, pull: Array) -> Array:
+    """The step for a pull, where `solve` gives that of the problem with L T in place of L."""
+    return (solve((pull.reshape(-1, len(T)) @ T.conj()).ravel()).reshape(-1, len(T)) @ T.T).ravel()
+
+
+def _factorised(H: Array, damping: float) -> Solve | None:
+    """b ↦ (H + damping·I)⁻¹b. LAPACK sees the transpose, which is the conjugate."""
+    A = H.copy()
+    A.flat[:: len(A) + 1] += damping
+    factor, failed = routine("potrf", A.dtype)(A.T, overwrite_a=True, clean=False)
+    triangular = partial(scipy.linalg.get_blas_funcs("trsv", [A]), factor)
+    return None if failed else lambda b: triangular(triangular(b.conj(), trans=2)).conj()
+
+
+def _secant_steps(trial: _Trial, solve: Solve, pull: Array, cost: float) -> _Trial:
+    """Go on by BFGS from the factorised matrix.
+
+    Gauss–Newton leaves out the residual's curvature, and so converges only linearly. These steps learn that
+    curvature, and each costs a small part of a factorisation.
+    """
+    pairs, move = [], trial.step
+    for _ in range(_SECANT_STEPS):
+        previous, pull = pull, trial.pull()
+        if (bend := inner(move, previous - pull)) > 0:
+            pairs.append((move, previous - pull, bend))
+        move, weights = pull, []
+        for s, y, bend in reversed(pairs):
+            weights.append(inner(s, move) / bend)
+            move = move - weights[-1] * y
+        move = solve(move)
+        for (s, y, bend), weight in zip(pairs, reversed(weights), strict=True):
+            move = move + (weight - inner(y, move) / bend) * s
+        following = _Trial(trial.problem, trial.base, trial.step + move)
+        if not following.fitted.cost < trial.fitted.cost:
+            following = _Trial(trial.problem, trial.base, trial.step + (move := move / 3))
+        if not (gain := trial.fitted.cost - following.fitted.cost) > 0:
+            break
+        trial = following
+        if gain < 0.03 * (cost - trial.fitted.cost):
+            break
+    return trial
+
+
+def _effort(form: Weighted) -> float:
+    """Roughly the seconds of a step, from the sizes alone."""
+    (m, n), r, entries = form.shape, form.rank, len(form.pattern)
+    flops = 0.4 * (n * r) ** 3 + 100 * (n * r) ** 2 + entries * r * (0.25 * n * r + 600)
+    if form.coupling is not None:
+        flops += 3e7 + 300 * r * form.coupling.size + 100 * m * n * r**2
+    return 3e-4 + flops * (3 if form.dtype.kind == "c" else 1) / 4e10
+
+
+def _run(form: Weighted, request: Request) -> Candidates:
+    one_of("options['form']", kind := request.options.get("form", "image"), ["image", "kernel"])
+    method = Method(partial(elimination, kernel=kind == "kernel"), descend, _effort(form), patience=150)
+    if kind == "image" and (sweeps := _sweeps_that_suffice(form, request)):
+        method = method._replace(descend=partial(_after_sweeps, 2 * sweeps), effort=alternating.effort(form))
+    return search(form, request, method)
+
+
+def _sweeps_that_suffice(form: Weighted, request: Request) -> int:
+    """As many sweeps as cost a few steps, if those take a random start to a minimum, as on plentiful data; else 0."""
+    ratio = _effort(form) / alternating.effort(form)
+    if form.coupling is not None or len(form.fixed) or ratio < 3:
+        return 0
+    most = int(np.clip(3 * ratio, _FEWEST_SWEEPS, _MOST_SWEEPS))
+    form, V = balanced(form).form, gaussian(np.random.default_rng(0), (form.shape[1], form.rank), form.dtype)
+    sweeps = sweep(elimination(form, form.values, form.weights), basis(V), _PROBE_PRECISION)
+    return most * all(count < most and request.seconds_left > 0 for count, _ in enumerate(sweeps))
+
+
+def _after_sweeps(most: int, problem: Elimination, V: Array, precision: float) -> Iterator[tuple[Array, Fitted]]:
+    """Sweeps, and `descend` if so many have not converged."""
+    for count, iterate in enumerate(sweep(problem, V, precision)):
+        yield iterate
+        if count == most:
+            yield from descend(problem, iterate[0], precision)
+            return
+
+
+def _admit(form: Weighted, request: Request) -> None:
+    if (unknowns := form.shape[1] * form.rank) > MOST_UNKNOWNS:
+        raise TooLargeError(
+            f"variable projection would factorise a dense matrix of order {unknowns:,}, and its limit is "
+            f'{MOST_UNKNOWNS:,}; use method="alternating"'
+        )
+
+
+SMALL = Solver("varpro", _run, lambda form: _effort(form) <= _AFFORDABLE, 100_000, ("form",), _admit)
+LARGE = replace(SMALL, serves=lambda form: not SMALL.serves(form), quick=lambda form: False)

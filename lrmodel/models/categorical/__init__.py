@@ -1,0 +1,1 @@
+"""Completion of categorical and ordinal tables."""

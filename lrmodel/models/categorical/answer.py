@@ -1,0 +1,151 @@
+"""A categorical completion's answer, as levels and probabilities."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from lrmodel.core.answer import Answer, Factors, Variables
+from lrmodel.core.held_out import Walk
+from lrmodel.core.loop import Outcome
+from lrmodel.core.tolerance import Objective
+from lrmodel.data.coverage import Coverage
+from lrmodel.data.observations import Observations
+from lrmodel.linalg.arrays import Array, frozen
+from lrmodel.linalg.lowrank import LowRank
+from lrmodel.models.categorical.coding import Coding
+from lrmodel.models.categorical.form import Scores
+from lrmodel.models.completion.form import require_dense
+
+_CELLS_AT_ONCE = 1 << 16
+
+
+@dataclass(frozen=True, eq=False)
+class CategoricalDetails:
+    """What is particular to a categorical completion.
+
+    Attributes
+    ----------
+    penalty, held_out_loss
+        λ; and if it was chosen, the mean of −log P over the held-out entries.
+    levels
+        Those of all columns.
+    probabilities
+        Takes `rows` and `cols` as `predict` does, and gives a last axis with a probability for each of `levels`.
+    """
+
+    penalty: float
+    held_out_loss: float | None
+    levels: Array
+    probabilities: Callable[[Any, Any], Array] = field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The details by name."""
+        return {"penalty": self.penalty, "held_out_loss": self.held_out_loss, "levels": self.levels}
+
+
+@dataclass(frozen=True, eq=False)
+class Classified(Answer):
+    """See `Result`. `factors` and `dual` belong to X, and `solution` and `predict` are levels."""
+
+    found: Observations
+    coding: Coding
+    walk: Walk | None
+    variables: Variables
+    outcome: Outcome
+
+    @property
+    def point(self) -> Scores:
+        return self.outcome.upper.point
+
+    @cached_property
+    def _X(self) -> LowRank:
+        X = self.point.X
+        return LowRank(X.V, X.s, X.U) if self.coding.turned else X
+
+    @property
+    def objective(self) -> Objective:
+        return Objective()
+
+    def matrix(self) -> Array:
+        require_dense(self.coding.shape, "X", "use result.factors")
+        return self._X.dense()
+
+    def solution(self) -> Any:
+        pattern = self.found.pattern
+        require_dense(pattern.shape, "result.solution", "use result.predict(rows, cols)", 4)
+        level = self._likeliest(*np.indices(pattern.shape).reshape(2, -1)).reshape(pattern.shape)
+        level[pattern.rows, pattern.cols] = self.found.values
+        table = self.found.labels.wrap(self.coding.levels[level])
+        return table.infer_objects() if isinstance(table, pd.DataFrame) else table
+
+    def factors(self) -> Factors:
+        return Factors(frozen(self._X.U), frozen(self._X.s), frozen(self._X.V.T))
+
+    def dual(self) -> Any:
+        if self.outcome.lower.dual is None:
+            return None
+        Y = self._form.choices.pattern.sparse(self.outcome.lower.dual)
+        return (Y.T.tocsr() if self.coding.turned else Y).copy()
+
+    @property
+    def _form(self) -> Any:
+        return self.outcome.form
+
+    def details(self) -> CategoricalDetails:
+        loss = self.walk.error if self.walk else None
+        return CategoricalDetails(self._form.penalty, loss, frozen(self.coding.levels), self._spread)
+
+    def predict(self, rows: Any, cols: Any) -> Any:
+        shape, i, j = self.found.labels.pairs(rows, cols, self.found.pattern.shape)
+        return self.coding.levels[self._likeliest(i, j)].reshape(shape)[()]
+
+    def _likeliest(self, i: Array, j: Array) -> Array:
+        level = np.empty(len(i), int)
+        for first in range(0, len(i), _CELLS_AT_ONCE):
+            part = slice(first, first + _CELLS_AT_ONCE)
+            choices = self.coding.choices(i[part], j[part])
+            best = np.lexsort((-choices.at(self.point), choices.cell))[choices.starts[:-1]]
+            level[part] = self.coding.level[choices.option[best]]
+        return level
+
+    def _spread(self, rows: Any, cols: Any) -> Array:
+        shape, i, j = self.found.labels.pairs(rows, cols, self.found.pattern.shape)
+        P = np.zeros((len(i), len(self.coding.levels)))
+        if len(i):
+            choices = self.coding.choices(i, j)
+            P[choices.cell, self.coding.level[choices.option]] = np.exp(choices.at(self.point))
+        return P.reshape(*shape, P.shape[1])
+
+    def value_of(self, variable: Any) -> Array:
+        return self.matrix() if self.variables.name(variable) == "X" else self.point.b.copy()
+
+    def distance(self, other: "Classified") -> float:
+        X, Y = self._X, other._X
+        return X.distance(Y) / (float(max(np.linalg.norm(X.s), np.linalg.norm(Y.s))) or 1)
+
+    def prove(self) -> NoReturn:
+        from lrmodel.checker import ProofError
+
+        raise ProofError(
+            "categorical completion has no exact proof, since its loss is not rational; "
+            "result.bound comes from result.dual, checked in floating point"
+        )
+
+    def title(self) -> str:
+        (m, n), count = self.found.pattern.shape, len(self.found.pattern)
+        return f"categorical completion of {m:,} × {n:,} from {count:,} entries, penalty {self._form.penalty:.6g}"
+
+    def notes(self) -> list[str]:
+        coverage, notes = Coverage.of(self.found.pattern), []
+        if self.walk:
+            cut = ", in a search that was cut short" * bool(self.walk.ending)
+            notes.append(f"penalty chosen on held-out entries{cut}: their mean log loss is {self.walk.error:.4g}")
+        if empty := int((coverage.row_part < 0).sum() + (coverage.column_part < 0).sum()):
+            notes.append(f"{empty:,} rows or columns have no data: the levels there come from the intercepts alone")
+        if coverage.parts > 1:
+            notes.append(f"the pattern falls into {coverage.parts:,} parts: between them, only the intercepts count")
+        return notes

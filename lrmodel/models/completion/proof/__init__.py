@@ -1,0 +1,1 @@
+"""Exact bounds for a completion."""

@@ -1,0 +1,1 @@
+"""Whether a completion has only one solution."""

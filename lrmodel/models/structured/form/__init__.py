@@ -1,0 +1,1 @@
+"""The structured problem as its solvers and its certificate see it."""

@@ -1,0 +1,5 @@
+"""Methods for structured approximation."""
+
+from lrmodel.models.structured.solvers import cadzow, varpro
+
+SOLVERS = (varpro.SOLVER, cadzow.SOLVER)

@@ -1,0 +1,1 @@
+"""The time steps of a series, from its index."""

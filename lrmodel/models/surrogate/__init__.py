@@ -1,0 +1,1 @@
+"""Completion by the log-determinant, or another function of the singular values."""

@@ -1,0 +1,201 @@
+"""Completion with the log-determinant, or a user's function of the singular values."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+
+from lrmodel.core.answer import Answer, Posed
+from lrmodel.core.given import as_factors
+from lrmodel.core.result import Result
+from lrmodel.core.settings import Settings
+from lrmodel.core.status import Ending
+from lrmodel.data.checks import one_of, real_number
+from lrmodel.data.labels import Labels
+from lrmodel.data.observations import Observations
+from lrmodel.language.surrogates import LogDet, Surrogate
+from lrmodel.linalg.arrays import Array
+from lrmodel.linalg.lowrank import LowRank
+from lrmodel.linalg.pattern import Pattern
+from lrmodel.models.completion.answer import Completed, CompletionDetails, Setting
+from lrmodel.models.completion.centring import CENTERS, centred
+from lrmodel.models.completion.form import Completion, Kind, require_dense
+from lrmodel.models.completion.normalise import Normalised
+from lrmodel.models.ready import ReadyModel
+from lrmodel.models.surrogate.form import SurrogateCompletion
+from lrmodel.models.surrogate.scales import Choice, choose, lacks_scale
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+_COPIES = 16  # of the matrix, that a solve holds at once
+
+
+def surrogate_completion(
+    found: Observations, surrogate: Any, penalty: Any, max_residual: Any, center: str | None
+) -> "SurrogateModel":
+    """The models of `completion`, with `surrogate` in place of the nuclear norm."""
+    if not isinstance(surrogate, Surrogate):
+        raise TypeError(f"surrogate must be LogDet(), SVT() or an instance of a Surrogate, not {surrogate!r:.60}")
+    one_of("center", center, CENTERS)
+    if penalty is not None and max_residual is not None:
+        raise ValueError("penalty and max_residual select different models; give only one")
+    kind, parameter, weights = Kind.EXACT, 0.0, found.weights
+    if isinstance(penalty, str):
+        one_of("penalty, as a word,", penalty, ["auto"])
+        kind, parameter = Kind.PENALISED, math.nan
+    elif penalty is not None:
+        kind, parameter = Kind.PENALISED, real_number("penalty", penalty)
+    elif max_residual is not None and (parameter := real_number("max_residual", max_residual, zero=True)):
+        kind = Kind.BALL
+    elif max_residual is None and weights is not None and weights.min() != weights.max():
+        raise ValueError("weights that differ need penalty or max_residual: this model fits every entry exactly")
+    require_dense(found.pattern.shape, "a surrogate's methods", "use the nuclear norm, or give a rank", _COPIES)
+    form = Completion(kind, found.pattern, found.values, parameter, None if kind is Kind.EXACT else weights)
+    return SurrogateModel(form, surrogate, found.labels, center)
+
+
+class SurrogateModel(ReadyModel):
+    """What `completion` returns for a `Surrogate`. Its results are `feasible` at best, and have no bound."""
+
+    def __init__(self, form: Completion, surrogate: Surrogate, labels: Labels, center: str | None) -> None:
+        super().__init__(labels)
+        self._form, self._surrogate, self._center = form, surrogate, center
+
+    def _new_variable(self) -> "cp.Variable":
+        return self._form.variable()
+
+    def _observed(self) -> Pattern:
+        return self._form.pattern
+
+    @cached_property
+    def problem(self) -> "cp.Problem":
+        """The model in cvxpy, in the data's units, with the scale and the penalty of the latest solve."""
+        import cvxpy as cp
+
+        (form, offset), surrogate = centred(self._form, self._center), self._surrogate
+        if lacks_scale(surrogate) or math.isnan(form.parameter):
+            details = (self._latest or self.solve()).details
+            form, surrogate = replace(form, parameter=details.penalty or form.parameter), details.surrogate
+        X = self.variable if self._center is None else self.variable - np.broadcast_to(offset, self.variable.shape)
+        fit, constraints = form.declare(cp.Constant(np.zeros((1, 1))), form.error(X))  # with a nuclear norm of 0
+        objective = fit + form.parameter * surrogate(X) if form.kind is Kind.PENALISED else surrogate(X)
+        return cp.Problem(cp.Minimize(objective), constraints)
+
+    def __repr__(self) -> str:
+        (m, n), count = self._form.pattern.shape, len(self._form.pattern)
+        return f"<Model: {self._form.name} by {self._surrogate} of {m:,} × {n:,} from {count:,} entries>"
+
+    def _pose(self, settings: Settings, start: Any, show: Callable[[str], None]) -> Posed:
+        fit, offset = centred(self._form, self._center)
+        normalised = Normalised.of(fit)
+        point = None if start is None else normalised.inward(*as_factors(start, "start", fit, offset)).dense()
+        if settings.method != "lbfgs":  # refuse before the choice, not after; this one depends on it
+            settings.choose(SurrogateCompletion.of(normalised, _with_any_scale(self._surrogate)))
+        choice = choose(SurrogateCompletion.of(normalised, self._surrogate), settings, show)
+        if fit.kind is Kind.PENALISED:
+            normalised = replace(
+                normalised, original=replace(fit, parameter=choice.form.fit.parameter * normalised.dual_unit)
+            )
+        if point is None and settings.choose(choice.form)[0].name == "admm":  # the others have their own start
+            point = choice.start
+        setting = Setting(normalised, self._labels, self._center, offset, None, self._form.values, self._variables)
+        answer = partial(Filled, setting, choice=choice)
+        return Posed(choice.form, answer, point, choice.ending is Ending.INTERRUPTED, choice.ending is not None)
+
+    def _publish(self, result: Result) -> None:
+        super()._publish(result)
+        vars(self).pop("problem", None)
+
+
+def _with_any_scale(surrogate: Surrogate) -> Surrogate:
+    return LogDet(1.0) if lacks_scale(surrogate) else surrogate
+
+
+@dataclass(frozen=True, eq=False)
+class SurrogateDetails(CompletionDetails):
+    """Those of any completion, with the function that was minimised.
+
+    Attributes
+    ----------
+    scale, effective_rank
+        For a log-determinant: its scale, and how many singular values exceed that.
+    """
+
+    surrogate: Surrogate
+    scale: float | None
+    effective_rank: int | None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The details by name."""
+        return super().to_dict() | {"surrogate": type(self.surrogate).__name__}
+
+
+@dataclass(frozen=True, eq=False)
+class Filled(Completed):
+    """See `Result`. The form's point is dense; `factors` leave out its singular values below `tol` of the largest."""
+
+    choice: Choice
+
+    uniqueness = Answer.uniqueness
+
+    @cached_property
+    def low_rank(self) -> LowRank:
+        X = LowRank.of(self.outcome.upper.point)
+        return self.setting.normalised.point(X.above(self.outcome.tol * X.s.max(initial=0)))
+
+    @cached_property
+    def _dense(self) -> Array:
+        normalised, W = self.setting.normalised, self.outcome.upper.point
+        X = np.zeros(self._pattern.shape, W.dtype)
+        X[np.ix_(normalised.rows, normalised.cols)] = normalised.unit * (W if normalised.order is None else W.conj().T)
+        X += self.setting.offset
+        fixed = normalised.original.fixed  # taking the offset out and putting it back would round them
+        X[self._pattern.rows[fixed], self._pattern.cols[fixed]] = np.asarray(self.setting.given)[fixed]
+        return X
+
+    def matrix(self) -> Array:
+        return self._dense.copy()
+
+    def rank(self) -> int:
+        return self.low_rank.rank
+
+    def predict(self, rows: Any, cols: Any) -> Any:
+        shape, i, j = self.setting.labels.pairs(rows, cols, self._pattern.shape)
+        return self._dense[i, j].reshape(shape)[()]
+
+    def distance(self, other: Completed) -> float:
+        X, Y = self.outcome.upper.point, other.outcome.upper.point
+        return float(np.linalg.norm(X - Y) / (max(np.linalg.norm(X), np.linalg.norm(Y)) or 1))
+
+    def details(self) -> SurrogateDetails:
+        function, error = self.choice.form.function, self.choice.error
+        general = {name: getattr(self._details, name) for name in CompletionDetails.__dataclass_fields__}
+        general["held_out_error"] = error and error * self.choice.form.unit
+        scale = function.scale if isinstance(function, LogDet) else None
+        above = None if scale is None else self.low_rank.above(scale).rank
+        return SurrogateDetails(**general, surrogate=function, scale=scale, effective_rank=above)
+
+    def prove(self) -> NoReturn:
+        from lrmodel.checker import ProofError
+
+        raise ProofError(
+            f"there is no bound to prove: completion by {type(self.choice.form.function).__name__} is not known to be "
+            "convex. Without surrogate, completion minimises the nuclear norm, and that can be proved"
+        )
+
+    def title(self) -> str:
+        details = self.details()
+        return f"{super().title()}, by {type(details.surrogate).__name__}" + (
+            f" at scale {details.scale:.6g}" if details.scale else ""
+        )
+
+    def notes(self) -> list[str]:
+        error, cut = self.details().held_out_error, ", in a search that was cut short" * bool(self.choice.ending)
+        chosen = [] if error is None else [f"chosen on held-out entries{cut}: their RMS error is {error:.4g}"]
+        above, s = self.details().effective_rank, self.low_rank.s
+        counted = f"effective rank {above}: that many of the {len(s)} singular values exceed the scale"
+        return [counted] * (above is not None and above < len(s)) + chosen + super().notes()

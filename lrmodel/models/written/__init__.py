@@ -1,1 +1,0 @@
-"""Hand-written cvxpy problems: how they are posed, answered, relaxed and audited."""

@@ -1,5 +1,0 @@
-"""Methods for algebraic fits."""
-
-from lrmodel.solvers.algebraic import varpro
-
-SOLVERS = (varpro.SOLVER,)

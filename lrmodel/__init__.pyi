@@ -6,7 +6,6 @@ from .checker import Proof as Proof
 from .checker import ProofError as ProofError
 from .core.certificate import Evidence as Evidence
 from .core.cross_check import CrossCheck as CrossCheck
-from .core.form import TooLargeError as TooLargeError
 from .core.result import Result as Result
 from .core.status import Status as Status
 from .core.status import StoppedWarning as StoppedWarning
@@ -25,12 +24,13 @@ from .language.structures import toeplitz as toeplitz
 from .language.surrogates import SVT as SVT
 from .language.surrogates import LogDet as LogDet
 from .language.surrogates import Surrogate as Surrogate
+from .linalg.limits import TooLargeError as TooLargeError
 from .models.algebraic.model import algebraic_fit as algebraic_fit
 from .models.approximation.model import approximation as approximation
 from .models.approximation.sample_distances import sample_distances as sample_distances
 from .models.approximation.sketch import sketch as sketch
 from .models.categorical.model import categorical_completion as categorical_completion
-from .models.completion.model import completion as completion
+from .models.completing import completion as completion
 from .models.completion.path import Path as Path
 from .models.completion.planted import planted as planted
 from .models.inpainting import inpaint as inpaint

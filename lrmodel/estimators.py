@@ -12,7 +12,7 @@ from lrmodel.data.extras import needs_extra
 from lrmodel.data.observations import observe
 from lrmodel.linalg.arrays import EPS, Array
 from lrmodel.linalg.rowfit import RowFit
-from lrmodel.models.completion.model import completion
+from lrmodel.models.completing import completion
 
 with needs_extra("sklearn", "lrmodel.estimators"):
     from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin

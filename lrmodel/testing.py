@@ -17,7 +17,7 @@ import numpy as np
 from lrmodel.core.verdict import Verdict
 from lrmodel.data.checks import one_of
 from lrmodel.linalg.arrays import Array
-from lrmodel.models.completion.model import completion
+from lrmodel.models.completing import completion
 from lrmodel.models.completion.planted import planted
 
 KINDS = ("easy", "ill-conditioned", "badly scaled", "degenerate", "complex")

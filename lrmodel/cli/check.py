@@ -71,9 +71,9 @@ def check(
     from lrmodel.files.options import ReadOptions
     from lrmodel.files.scales import scaled
     from lrmodel.language.surrogates import SVT
+    from lrmodel.models.completing import completion
     from lrmodel.models.completion.centring import centred
     from lrmodel.models.completion.form import Completion, Kind
-    from lrmodel.models.completion.model import completion
 
     if sum(value is not None for value in (penalty, max_residual, tau)) + interpolate > 1:
         raise click.UsageError("--penalty, --interpolate, --max-residual and --tau are four models; choose one.")

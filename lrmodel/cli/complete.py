@@ -96,7 +96,7 @@ def complete(
     from lrmodel.files.scales import are_uneven, scaled
     from lrmodel.files.streams import check_writable
     from lrmodel.files.write import TABLES, check_format
-    from lrmodel.models.completion.model import completion
+    from lrmodel.models.completing import completion
 
     if (penalty is not None) + interpolate + (max_residual is not None) > 1:
         raise click.UsageError("--penalty, --interpolate and --max-residual are three models; choose one.")

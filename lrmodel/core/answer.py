@@ -121,6 +121,8 @@ class Posed:
         Whether that or a limit ended the choice of a parameter early.
     exact
         Whether the form is the model's problem. One that is only near it can give a start, but no claim.
+    audit
+        Takes another solver's answer, its dual point and a `Standard`, if the form has its own way to a `Verdict`.
     """
 
     form: Form
@@ -129,6 +131,7 @@ class Posed:
     interrupted: bool = False
     cut_short: bool = False
     exact: bool = True
+    audit: Callable[[Any, Any, Any], Any] | None = None
 
     @property
     def objective(self) -> Objective:

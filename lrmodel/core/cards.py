@@ -3,35 +3,14 @@
 import html
 import math
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from lrmodel.core.cross_check import CrossCheck
-    from lrmodel.core.verdict import Verdict
 
 _GOOD, _OPEN, _BAD = "#1a7f37", "#9a6700", "#cf222e"
 _COLOURS = {"optimal": _GOOD, "agree": _GOOD, "feasible": _OPEN, "undecided": _OPEN, "stopped": _OPEN}
 
 
-def verdict_html(verdict: "Verdict") -> str:
-    """The judgement, its numbers, and the mistakes that the answer shows."""
-    reason, *mistakes = verdict.reason.split("\n")
-    formats = {"value": ".10g", "bound": ".10g", "violation" if verdict.status == "violates" else "gap": ".1e"}
-    rows = [row([number(getattr(verdict, name), spec)], name) for name, spec in formats.items()]
-    return card(verdict.status, reason, rows, mistakes)
-
-
-def cross_check_html(check: "CrossCheck") -> str:
-    """A row for each method, under the word whether they agree."""
-    names = "method", "status", "bound", "value", "gap", "overlaps", "distance", "seconds"
-    rows = ["<tr>" + "".join(_cell("th", name) for name in names) + "</tr>"]
-    for method, r in check.results.items():
-        interval = number(r.bound), number(r.value), number(r.gap, ".1e")
-        overlaps, distance = "yes" if check.overlaps[method] else "NO", number(check.distances[method], ".1e")
-        rows.append(row([r.status, *interval, overlaps, distance, f"{r.seconds:.3g}"], method))
-    reason = "; ".join(check.problems) or "every method's interval [bound, value] meets the others"
-    skipped = [f"{method} was left out: {why}" for method, why in check.skipped.items()]
-    return card("agree" if check.agree else "do not agree", f"{reason}.", rows, skipped)
+def heading(names: Iterable[str]) -> str:
+    """A table's row of column names."""
+    return "<tr>" + "".join(_cell("th", name) for name in names) + "</tr>"
 
 
 def number(x: float, spec: str = ".10g") -> str:

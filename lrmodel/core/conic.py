@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from lrmodel.core.form import TooLargeError
 from lrmodel.core.solver import Request
+from lrmodel.linalg.limits import TooLargeError
 
 MOST_BYTES = 2 << 30
 _BYTES_PER_CONE_ENTRY = 2400  # measured over cvxpy's compilation and SCS's workspace

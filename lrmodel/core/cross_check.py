@@ -5,18 +5,16 @@ import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from lrmodel.core.cards import card, heading, number, row
 from lrmodel.core.console import printable
 from lrmodel.core.families import solvers_for
-from lrmodel.core.form import Form, TooLargeError
+from lrmodel.core.form import Form
+from lrmodel.core.result import Result
 from lrmodel.core.settings import Settings
 from lrmodel.core.status import Status
 from lrmodel.core.tolerance import FEASIBILITY
-from lrmodel.models.completion.form import Completion
-
-if TYPE_CHECKING:
-    from lrmodel.core.result import Result
+from lrmodel.linalg.limits import TooLargeError
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +36,7 @@ class CrossCheck:
         Why the methods do not agree; empty if they do.
     """
 
-    results: Mapping[str, "Result"]
+    results: Mapping[str, Result]
     distances: Mapping[str, float]
     overlaps: Mapping[str, bool]
     skipped: Mapping[str, str]
@@ -85,16 +83,23 @@ class CrossCheck:
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        from lrmodel.core.cards import cross_check_html
-
-        return cross_check_html(self)
+        """A row for each method, under the word whether they agree."""
+        names = "method", "status", "bound", "value", "gap", "overlaps", "distance", "seconds"
+        rows = [heading(names)]
+        for method, r in self.results.items():
+            interval = number(r.bound), number(r.value), number(r.gap, ".1e")
+            overlaps, distance = "yes" if self.overlaps[method] else "NO", number(self.distances[method], ".1e")
+            rows.append(row([r.status, *interval, overlaps, distance, f"{r.seconds:.3g}"], method))
+        reason = "; ".join(self.problems) or "every method's interval [bound, value] meets the others"
+        skipped = [f"{method} was left out: {why}" for method, why in self.skipped.items()]
+        return card("agree" if self.agree else "do not agree", f"{reason}.", rows, skipped)
 
 
 def cross_check(
     form: Form,
     form_for: Callable[[str], Form],
     small: Callable[[], bool],
-    solve: Callable[[str], "Result"],
+    solve: Callable[[str], Result],
     methods: Sequence[str] | None,
     tol: float,
 ) -> CrossCheck:
@@ -131,8 +136,8 @@ def cross_check(
             overlaps[a] = overlaps[b] = False
     problems = ["only one method fits this model"] if len(results) < 2 else []
     problems += [f"the interval of {method} misses another" for method in results if not overlaps[method]]
-    # A method for a convex completion that converges with its gap open has not solved it.
-    unfinished = [Status.STOPPED, Status.NOT_FOUND, *[Status.FEASIBLE] * isinstance(form, Completion)]
+    # A method for a convex problem that converges with its gap open has not solved it.
+    unfinished = [Status.STOPPED, Status.NOT_FOUND, *[Status.FEASIBLE] * form.convex]
     problems += [f"{method} ended {result.status}" for method, result in results.items() if result.status in unfinished]
     best = min(results.values(), key=lambda result: _signed(result, result.value))
     distances = {
@@ -141,6 +146,6 @@ def cross_check(
     return CrossCheck(results, distances, overlaps, skipped, tuple(problems))
 
 
-def _signed(result: "Result", objective: float) -> float:
+def _signed(result: Result, objective: float) -> float:
     """A value or a bound as that of a minimisation."""
     return objective * math.copysign(1, result.answer.objective(math.inf))

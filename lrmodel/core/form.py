@@ -3,14 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from lrmodel.linalg.limits import TooLargeError as TooLargeError
-
 
 class Form:
     """A minimisation problem, in the units that its solvers work in."""
 
     family: ClassVar[str]
-    """The name of the modules in `solvers` and `certificates` that deal with it."""
+    """Its entry in the table of families."""
 
     @property
     def name(self) -> str:
@@ -21,6 +19,20 @@ class Form:
     def trivial(self) -> bool:
         """Whether the origin is known to be optimal, so that no solver need run."""
         return False
+
+    @property
+    def convex(self) -> bool:
+        """Whether the problem is known to be convex, so that its methods should close the gap."""
+        return False
+
+    @property
+    def has_restarts(self) -> bool:
+        """Whether further starts can find a better point."""
+        return not (self.convex or self.trivial)
+
+    def pooled(self, best: Any, earlier: Any, later: Any) -> Any:
+        """The `best` of two searches' points, with whatever both of them record about their starts."""
+        return best
 
     def refuse(self, method: str) -> None:
         """Raise if there is more to say about `method` than that it does not apply."""

@@ -14,9 +14,7 @@ from lrmodel.core.loop import Outcome, Record, drive
 from lrmodel.core.settings import Settings
 from lrmodel.core.status import Ending, Status
 from lrmodel.core.workers import portable, submitting
-from lrmodel.models.approximation.forms.fit import Found
 
-_WITHOUT_RESTARTS = ("completion", "unitary")
 _LEAST_SHARE = 4  # each task repeats the method's own first start, which fewer restarts would not pay for
 _SETTLED = (Status.OPTIMAL, Status.INFEASIBLE, Status.UNBOUNDED)
 
@@ -30,7 +28,7 @@ def drive_spread(
     so every executor gives the same result. Without a number of restarts, each one depends on those before it,
     and they run here.
     """
-    if not settings.restarts or form.trivial or form.family in _WITHOUT_RESTARTS or getattr(form, "convex", False):
+    if not (settings.restarts and form.has_restarts):
         return drive(form, settings, start, observe)
     settings.choose(form, start)  # refuse here, and not on a worker
     best: Outcome | None = None
@@ -71,10 +69,7 @@ def _merge(best: Outcome | None, new: Outcome, seconds: float) -> Outcome:
     """The better point and the better bound. Each was certified by itself, so they need not be of one task."""
     if best is not None:
         upper = min(best.upper, new.upper, key=lambda upper: upper.value)
-        if isinstance(best.upper.point, Found) and isinstance(new.upper.point, Found):
-            # The repeated first start is no further evidence for its minimum.
-            minima = best.upper.point.minima + new.upper.point.minima[1:]
-            upper = replace(upper, point=replace(upper.point, minima=minima))
+        upper = replace(upper, point=new.form.pooled(upper.point, best.upper.point, new.upper.point))
         new = replace(
             new,
             upper=upper,

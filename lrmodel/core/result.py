@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lrmodel.core.answer import Answer, Factors
+from lrmodel.core.cards import card, number, row
 from lrmodel.core.certificate import Evidence
 from lrmodel.core.console import printable
 from lrmodel.core.loop import Outcome, Record
@@ -150,9 +151,19 @@ class Result:
         return f"<Result {self.status}: value {self.value:.10g}, bound {self.bound:.10g}, gap {self.gap:.1e}>"
 
     def _repr_html_(self) -> str:
-        from lrmodel.general.display import result_html
-
-        return result_html(self)
+        """The status in words, the numbers, and what is not established."""
+        bound = number(self.bound)
+        if math.isfinite(self.bound):
+            bound += f" (evidence: {self.evidence})"
+        rows = [
+            ("model", self.answer.title()),
+            ("value", number(self.value)),
+            ("bound", bound),
+            ("gap", f"{self.gap:.1e}" if math.isfinite(self.value - self.bound) else "none"),
+            *([("rank", str(self.rank))] if math.isfinite(self.value) and self.rank is not None else []),
+            ("method", f"{self.method}: {self.iterations:,} iterations, {self.seconds:.3g} s"),
+        ]
+        return card(self.status, self.verdict(), [row([text], name) for name, text in rows], self.answer.notes())
 
     def __str__(self) -> str:
         lines = [f"{self.status}: {self.verdict()}", self.answer.title()]

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from lrmodel.core.cards import card, number, row
 from lrmodel.core.console import printable
 from lrmodel.core.rounding import Enclosure
 from lrmodel.core.tolerance import FEASIBILITY, Objective, Tolerance
@@ -154,9 +155,11 @@ class Verdict:
         return {"status": self.status, **finite, "reason": self.reason, "mistakes": list(self.mistakes)}
 
     def _repr_html_(self) -> str:
-        from lrmodel.core.cards import verdict_html
-
-        return verdict_html(self)
+        """The judgement, its numbers, and the mistakes that the answer shows."""
+        reason, *mistakes = self.reason.split("\n")
+        formats = {"value": ".10g", "bound": ".10g", "violation" if self.status == "violates" else "gap": ".1e"}
+        rows = [row([number(getattr(self, name), spec)], name) for name, spec in formats.items()]
+        return card(self.status, reason, rows, mistakes)
 
     def __str__(self) -> str:
         lines = [f"{self.status}: {self.reason}", f"value {self.value:.10g}"]

@@ -8,7 +8,6 @@ from lrmodel.data.coverage import Coverage
 from lrmodel.data.labels import AXES, Labels
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.lowrank import LowRank
-from lrmodel.models.completion.centring import offset_at
 
 _ENTRIES_AT_ONCE = 1 << 16
 _MOST_NAMED = 5  # empty rows or columns in a note
@@ -64,3 +63,8 @@ def entries_at(X: LowRank, offset: Array, labels: Labels, rows: Any, cols: Any, 
     if correction is not None and len(i):
         entries += correction[i, j]
     return entries.reshape(shape)[()]
+
+
+def offset_at(offset: Array, cols: Array) -> Array:
+    """The offset of entries in these columns."""
+    return offset[cols] if offset.ndim else offset

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from lrmodel.core.form import TooLargeError
 from lrmodel.data import containers
 from lrmodel.data.checks import one_of
 from lrmodel.data.containers import Entries
 from lrmodel.data.labels import Labels
 from lrmodel.linalg.arrays import Array
+from lrmodel.linalg.limits import TooLargeError
 from lrmodel.linalg.pattern import Pattern
 
 MOST_LINES = 50_000_000  # rows, and columns

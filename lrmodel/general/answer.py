@@ -99,7 +99,7 @@ class Solved(Answer):
         found: list[tuple[Affine, int | None]] = [(c.of, c.limit) for c in reading.of_kind("rank")]
         normed: list[Any] = [*reading.objective.norms, *reading.of_kind("norm")]
         found += [(term.of, None) for term in normed if term.norm.nuclear]
-        found += [(of, None) for of, _ in reading.objective.surrogates]
+        found += [(term.of, None) for term in reading.objective.surrogates]
         variables = [self.present.main] if self.present.main is not None else reading.space.variables
         found += [(reading.space.affine(variable), None) for variable in variables if variable.ndim == 2]
         return found[0] if found else None

@@ -16,16 +16,15 @@ from lrmodel.core.status import Status
 from lrmodel.core.tolerance import FEASIBILITY
 from lrmodel.core.verdict import Comparison, Standard, Verdict
 from lrmodel.general.form.general import General
+from lrmodel.general.form.structures import projected, witnesses
 from lrmodel.general.lowering.feasibility import Trial, price
 from lrmodel.general.lowering.lower import Lowered, lower
 from lrmodel.general.posing import start_values
 from lrmodel.general.solvers.polish import polished, without_noise
-from lrmodel.general.solvers.recurrences import projected, witnesses
 from lrmodel.language.describing import describe
-from lrmodel.language.reading import Reading, read
+from lrmodel.language.parts import Reading
+from lrmodel.language.reading import read
 from lrmodel.linalg.arrays import Array, dense
-from lrmodel.models.completion.audit.answers import audit_completion
-from lrmodel.models.completion.form import Completion
 
 _SHARES = (0.1, 1e-3)  # gaps to solve to, as shares of `tol`
 
@@ -37,8 +36,8 @@ def audit_problem(
     reading = read(problem)
     values = _values(reading, main, answer)
     posed = pose()
-    if isinstance(posed.form, Completion):
-        return audit_completion(posed.answer, next(iter(values.values())), dual, standard)
+    if posed.audit is not None:
+        return posed.audit(next(iter(values.values())), dual, standard)
     if dual is not None:
         raise ValueError("dual is for convex completion; leave it out, and lrmodel finds a bound for this model itself")
 
@@ -67,11 +66,11 @@ def audit_problem(
 
 def _repaired(lowered: Lowered, x: Array, standard: Standard) -> Trial | None:
     """The answer, or a point near it, whose matrices have their rank and are semidefinite; None if none was found."""
-    frame, recurrences = lowered.form.frame, lowered.form.recurrences
+    frame, structures = lowered.form.frame, lowered.form.structures
     own = np.diff(frame.scaled.A[:, len(x) :].indptr) == 0  # an answer has no values for what the form adds
 
     def points() -> Iterator[Array]:
-        yield (near := projected(recurrences, x))
+        yield (near := projected(structures, x))
         start = frame.inward(np.concatenate([near, frame.centre[len(x) :]]))
         for zero in (0.0, standard.feasibility):
             found = frame.outward(polished(frame, start, zero, own))
@@ -81,7 +80,7 @@ def _repaired(lowered: Lowered, x: Array, standard: Standard) -> Trial | None:
     for point in points():
         trial = Trial(lowered.constraints, point, standard.feasibility)
         meets = all(miss.kind != "rank" and trial.admits(miss) for miss in trial.misses())
-        if meets and witnesses(recurrences, point, standard.feasibility) is not None:
+        if meets and witnesses(structures, point, standard.feasibility) is not None:
             return trial
     return None
 

@@ -6,18 +6,16 @@ x, so its minimum is its value wherever its gradient is zero.
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from lrmodel.core.certificate import Evidence, Lower, Upper
 from lrmodel.core.form import Candidate
 from lrmodel.core.rounding import ROUNDING, Enclosure
-from lrmodel.core.tolerance import FEASIBILITY
 from lrmodel.general.form.general import DualPoint, General, Point
 from lrmodel.general.form.program import Program
 from lrmodel.linalg.arrays import EPS, Array
-from lrmodel.models.structured import certificate as structured
-from lrmodel.models.structured.form.problem import Fit
 
 _REACH = 10  # a gradient at the level of rounding is charged over this many times the size of x
 _RAY_ERROR = 1e-12  # of a row's terms: how closely a ray must meet it
@@ -32,25 +30,23 @@ def origin(form: General) -> Candidate:
 def upper(form: General, point: Point, tol: float) -> Upper:
     """The objective on the user's own expressions, or infinity if they are not feasible."""
     x, value = form.judge(point, tol)
-    if form.recurrences and math.isfinite(value):
-        value = max(value, _at_exact_rank(form, x, point.fits, tol))
+    if form.structures and math.isfinite(value):
+        value = max(value, _at_exact_rank(form, x, point.witnesses, tol))
     frame = form.frame
     if point.ray is not None and math.isfinite(value) and _falls_for_ever(frame.form, point.ray / frame.columns):
         value = -math.inf
     return Upper(point._replace(x=x), value)
 
 
-def _at_exact_rank(form: General, x: Array, fits: tuple[Fit, ...], tol: float) -> float:
-    """The objective once x is projected on the poles or the factor of each fit; infinite unless that is close by."""
-    if len(fits) != len(form.recurrences):
+def _at_exact_rank(form: General, x: Array, witnesses: tuple[Any, ...], tol: float) -> float:
+    """The objective once x is projected on the witness of each structure; infinite unless that is close by."""
+    if len(witnesses) != len(form.structures):
         return math.inf
     exact = x
-    for recurrence, fit in zip(form.recurrences, fits, strict=True):
-        scaled = recurrence.projection(x)
-        confirmed = structured.upper(scaled.form, fit, tol).point
-        if confirmed is None or not recurrence.is_near(x, scaled.unit * confirmed.values, FEASIBILITY * tol):
+    for structure, witness in zip(form.structures, witnesses, strict=True):
+        if (projection := structure.confirmed(x, witness, tol)) is None:
             return math.inf
-        exact = recurrence.moved(exact, scaled.unit * confirmed.values)
+        exact = exact + (projection - x)
     value = form.judge.objective(exact)
     return value if math.isfinite(value) else math.inf
 

@@ -11,6 +11,7 @@ import numpy as np
 from lrmodel.core.answer import Posed
 from lrmodel.core.cross_check import CrossCheck, cross_check
 from lrmodel.core.families import solvers_for
+from lrmodel.core.latex import verbatim
 from lrmodel.core.loop import Outcome, drive
 from lrmodel.core.progress import Progress
 from lrmodel.core.result import Result
@@ -70,9 +71,18 @@ class Model:
         return f"<Model: a problem in {', '.join(variable.name() for variable in self.problem.variables())}>"
 
     def _repr_markdown_(self) -> str:
-        from lrmodel.general.display import model_markdown
+        """The primal problem, and the dual or the bound that stands in for one, as Markdown with LaTeX."""
+        if formulas := self._formulas():
+            title = repr(self).removeprefix("<Model: ").removesuffix(">")
+            return "\n\n".join([verbatim(title), *formulas])
+        from lrmodel.general.typeset import typeset
 
-        return model_markdown(self)
+        paragraphs, names = typeset(self.problem)
+        return "\n\n".join([*paragraphs, *map(verbatim, names)])
+
+    def _formulas(self) -> list[str]:
+        """The paragraphs of a ready model that writes its own, and so need not build a cvxpy problem."""
+        return []
 
     def solve(
         self,

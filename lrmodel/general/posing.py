@@ -1,6 +1,6 @@
 """Pose a hand-written cvxpy problem, and give its variables and constraints their values afterwards."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from lrmodel.core.answer import Posed
+from lrmodel.core.families import recognisers
 from lrmodel.core.given import two_factors
 from lrmodel.core.loop import drive
 from lrmodel.core.result import Result
@@ -21,19 +22,10 @@ from lrmodel.general.lowering.lower import lower
 from lrmodel.general.presentation import Presentation
 from lrmodel.language import agreement, internals
 from lrmodel.language.jacobians import BYTES_TO_SOLVE
-from lrmodel.language.reading import Reading, read
+from lrmodel.language.parts import Reading
+from lrmodel.language.reading import read
 from lrmodel.linalg.arrays import Array, dense
 from lrmodel.linalg.limits import fits, too_large, until
-from lrmodel.models.approximation import recognise as recognise_approximation
-from lrmodel.models.completion import recognise as recognise_completion
-from lrmodel.models.structured import recognise as recognise_structured
-
-RECOGNISERS: tuple[Callable[[Reading, dict[int, Array] | None], Posed | None], ...] = (
-    recognise_completion.recognise,
-    recognise_approximation.recognise,
-    recognise_structured.recognise,
-)
-"""Each takes a reading and the start's values by variable id, and gives a tuned form or None."""
 
 _STARTING_STEPS = 2000
 _CVXPY_STATUS = {
@@ -57,7 +49,7 @@ def _pose(reading: Reading, present: Presentation, start: Any, settings: Setting
     for variable in reading.space.variables:
         if values and variable.id in values and variable.is_real():
             values[variable.id] = values[variable.id].real
-    for recognise in RECOGNISERS if tuned and present.plain and not reading.objective.surrogates else ():
+    for recognise in recognisers() if tuned and present.plain and not reading.objective.surrogates else ():
         if (posed := recognise(reading, values)) is not None:
             if posed.exact:
                 return posed

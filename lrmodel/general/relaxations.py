@@ -10,7 +10,8 @@ from lrmodel.general.form.program import Program
 from lrmodel.general.form.rank import Rank
 from lrmodel.general.lowering.lower import lower
 from lrmodel.language import perspectives
-from lrmodel.language.reading import Reading, is_rank_limit
+from lrmodel.language.atoms import is_rank_limit
+from lrmodel.language.parts import Reading
 from lrmodel.language.trees import substitute
 from lrmodel.linalg.arrays import EPS, Array
 

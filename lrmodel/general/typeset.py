@@ -6,9 +6,9 @@ from typing import Any
 
 import cvxpy as cp
 
+from lrmodel.core.latex import NO_BOUND, number, program
 from lrmodel.language import internals
-from lrmodel.language.reading import is_rank_limit
-from lrmodel.models.formulas import NO_BOUND, number, program
+from lrmodel.language.atoms import is_rank_limit
 
 _MOST_CONSTRAINTS = 12
 _MOST_TERMS = 60  # of one expression; the rest become dots

@@ -1,26 +1,24 @@
 """Compare a reading with cvxpy's evaluation of the problem. A bound on any other problem is worthless."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from cvxpy.constraints import Inequality
 
-from lrmodel.general.form.blocks import Norm
 from lrmodel.language.affine import Affine
+from lrmodel.language.norms import Norm
+from lrmodel.language.parts import Condition, Reading
 from lrmodel.language.samples import AGREEMENT, ROUNDING, Sample, differs, disagreement, random_entries
 from lrmodel.language.sums import SPECTRAL, Recognised, Squares, Sum
 from lrmodel.linalg.arrays import Array, squares
 from lrmodel.linalg.layouts import Singular
 
-if TYPE_CHECKING:
-    from lrmodel.language.reading import Condition, Reading
-
 _CORNER = 6  # the order of the part of a matrix on which a norm of singular values is compared
 
 
 @np.errstate(all="ignore")
-def confirm_reading(reading: "Reading") -> None:
+def confirm_reading(reading: Reading) -> None:
     """Refuse a problem unless its affine maps, squares, norms and weights give cvxpy's values at a random point."""
     maps, space = _maps(reading), reading.space
     sample = Sample.random(space, space.size, [affine for _, affine in maps])
@@ -35,7 +33,7 @@ def confirm_reading(reading: "Reading") -> None:
 
 
 @np.errstate(all="ignore")
-def confirm_point(reading: "Reading", values: dict[int, Array]) -> float:
+def confirm_point(reading: Reading, values: dict[int, Array]) -> float:
     """Refuse a problem unless its affine maps give cvxpy's values at a solution. Returns cvxpy's objective there."""
     sample = Sample(reading.space.coordinates(values), values)
     sample.confirm_maps(_maps(reading))
@@ -43,7 +41,7 @@ def confirm_point(reading: "Reading", values: dict[int, Array]) -> float:
 
 
 @np.errstate(all="ignore")
-def confirm_value(reading: "Reading", values: dict[int, Array], value: float, allowed: float) -> float:
+def confirm_value(reading: Reading, values: dict[int, Array], value: float, allowed: float) -> float:
     """Refuse a sum of squares and norms unless a tuned form's value at its solution is cvxpy's, which is returned."""
     sample = Sample(np.zeros(0), values)
     theirs = sample.value(reading.expression).real.item()
@@ -63,7 +61,7 @@ def confirm_value(reading: "Reading", values: dict[int, Array], value: float, al
 
 
 @np.errstate(all="ignore")
-def confirm_squares(reading: "Reading", x: Array, value: float) -> None:
+def confirm_squares(reading: Reading, x: Array, value: float) -> None:
     """Refuse a problem unless a tuned form agrees with the reading at a random x that meets the form's equations.
 
     `value` is the form's sum of squares there, in its objective or in its one ball.
@@ -78,12 +76,12 @@ def confirm_squares(reading: "Reading", x: Array, value: float) -> None:
             raise disagreement(condition.source, "no error", f"one of {errors.max():.9g}")
 
 
-def _sign(condition: "Condition") -> float:
+def _sign(condition: Condition) -> float:
     """The factor of a constraint's expression that must be at most 0."""
     return 1.0 if isinstance(condition.source, Inequality) else -1.0
 
 
-def _maps(reading: "Reading") -> list[tuple[Any, Affine]]:
+def _maps(reading: Reading) -> list[tuple[Any, Affine]]:
     """Each affine map that the reading rests on, with its expression."""
     maps = list(reading.objective.maps)
     for condition in reading.conditions:

@@ -6,7 +6,7 @@ import numpy as np
 
 from lrmodel.language.affine import Affine
 from lrmodel.language.agreement import confirm_squares
-from lrmodel.language.reading import Reading
+from lrmodel.language.parts import Reading
 from lrmodel.language.samples import random_entries
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.limits import ENTRIES_PER_STEP, spend

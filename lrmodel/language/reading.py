@@ -1,102 +1,30 @@
 """Read a cvxpy problem into affine maps, norms and rank limits."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 from cvxpy.constraints import PSD, SOC, Equality, ExpCone, Inequality, PowCone3D, PowConeND, Zero
 
-from lrmodel.core.form import TooLargeError
-from lrmodel.core.tolerance import Objective
 from lrmodel.data.checks import whole_number
-from lrmodel.general.form.blocks import Norm
 from lrmodel.language import agreement
 from lrmodel.language.affine import Affine, Space
 from lrmodel.language.atoms import is_rank_limit, spectral
 from lrmodel.language.describing import describe
+from lrmodel.language.norms import Norm
+from lrmodel.language.parts import Condition, Reading
 from lrmodel.language.rewriting import Rewriter, convex_domains
 from lrmodel.language.sums import Squares, Sum
-from lrmodel.language.trees import curved_atoms, domains, nodes
+from lrmodel.language.trees import curved_atoms
 from lrmodel.linalg import limits
 from lrmodel.linalg.arrays import dense
 from lrmodel.linalg.layouts import Length
-
-__all__ = ["CONES", "Condition", "Reading", "is_rank_limit", "nodes", "read", "stacked"]
+from lrmodel.linalg.limits import TooLargeError
 
 MOST_ENTRIES = 50_000_000  # of all variables together
 _BYTES_PER_ENTRY = 200  # of a variable, in the leanest solve
 CONES = (SOC, ExpCone, PowCone3D, PowConeND)
-
-
-@dataclass(frozen=True, eq=False)
-class Condition:
-    """One constraint on the affine expression `of`.
-
-    Attributes
-    ----------
-    kind
-        "zero", "nonnegative" or "semidefinite" (of its Hermitian part); "rank", at most `limit`; or "norm",
-        at most `limit`, which is a number or a scalar `Affine`.
-    source
-        The cvxpy constraint, as it was when the problem was read.
-    factor
-        For a norm: the source's left side minus its right grows by this much with the norm.
-    terms
-        For a norm: the sum, at most 0, that it was found in.
-    """
-
-    kind: Literal["zero", "nonnegative", "semidefinite", "rank", "norm"]
-    of: Affine
-    source: Any
-    limit: Any = None
-    norm: Norm | None = None
-    factor: float = 1.0
-    terms: Sum | None = None
-
-
-@dataclass(eq=False)
-class Reading:
-    """A problem at its Parameters' present values, as a minimisation.
-
-    Attributes
-    ----------
-    sign
-        −1 if the user maximises, and otherwise 1. `objective` includes it.
-    root
-        Whether the objective was one Euclidean norm. `objective` then holds its square.
-    constraints
-        The user's, then the variables' own and any that an atom needs, as the `Rewriter` gives them.
-    expression
-        The objective as the `Rewriter` gives it, without `sign`.
-    conditions, rest
-        Those constraints taken apart, and those that are left to cvxpy's own reduction to cones.
-    """
-
-    problem: Any
-    space: Space
-    sign: float
-    objective: Sum
-    root: bool
-    constraints: list[Any]
-    expression: Any
-    conditions: list[Condition] = field(default_factory=list)
-    rest: list[Any] = field(default_factory=list)
-
-    @cached_property
-    def domain(self) -> list[Any]:
-        """The constraints under which the atoms that were left to cvxpy mean what they say."""
-        return domains([*self.objective.rest, *(arg for constraint in self.rest for arg in constraint.args)])
-
-    def user_objective(self, unit: float = 1.0, added: float = 0.0) -> Objective:
-        """The user's objective, for a form whose value v stands for unit·v + added in `objective` less its constant."""
-        return Objective(unit, added, self.root, self.objective.constant, self.sign)
-
-    def of_kind(self, kind: str) -> list[Condition]:
-        """The conditions of one kind."""
-        return [condition for condition in self.conditions if condition.kind == kind]
 
 
 def read(problem: Any) -> Reading:
@@ -126,7 +54,7 @@ def read(problem: Any) -> Reading:
         of, _, weight = total.norms.pop()
         total.add_squares(of, np.full(1, weight**2))
         total.other_atoms.clear()
-    reading = Reading(problem, space, sign, total, root, constraints, objective.expr)
+    reading = Reading(problem, space, sign, total, root, constraints, objective.expr, dualised=rewriter.dualised)
     for constraint in constraints:
         limits.spend()
         if constraint.size:

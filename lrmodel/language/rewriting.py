@@ -7,7 +7,6 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from lrmodel.general.lowering.graphs import graph_of
 from lrmodel.language import internals
 from lrmodel.language.admission import admit, require_dcp
 from lrmodel.language.describing import describe
@@ -23,10 +22,13 @@ class Rewriter:
     ----------
     added
         Further constraints that the rewritten ones need. They may have variables of their own.
+    dualised
+        The atoms in the sets of support functions. cvxpy's cones for them are used as they are.
     """
 
     def __init__(self) -> None:
         self.added: list[Any] = []
+        self.dualised: list[Any] = []
         self._done: Known = {}
 
     def __call__(self, items: list[Any]) -> list[Any]:
@@ -43,6 +45,8 @@ class Rewriter:
             return _frozen(node) if isinstance(node, cp.Parameter) else None
         if isinstance(node, internals.Atom) and 0 in node.shape:
             return cp.Constant(np.zeros(node.shape))
+        if kind(node) == "suppfunc":
+            return _suppfunc(node, self)
         if (rule := _RULES.get(kind(node))) is not None:
             return rule(node, self.added)
         if isinstance(node, internals.AffAtom) and _vanishes(node):
@@ -144,15 +148,14 @@ def _perspective(atom: Any, added: list[Any]) -> Any:
     return cp.reshape(homogeneous(objective.expr, s), atom.shape, order="C")
 
 
-def _suppfunc(atom: Any, added: list[Any]) -> Any:
+def _suppfunc(atom: Any, rewriter: Rewriter) -> Any:
     """Its value takes a solve, and would be only as exact as that. The dual of that solve becomes part of this one."""
     if atom.is_constant():
         return cp.Constant(atom.value)
     variable, constraints = internals.supported_set(atom)
     inner = Rewriter()
     constraints = inner(constraints) + inner.added
-    for inside in curved_atoms(arg for constraint in constraints for arg in constraint.args):
-        graph_of(inside, [arg.is_complex() for arg in inside.args])  # refuses cones that differ from their atom
+    rewriter.dualised += [*inner.dualised, *curved_atoms(arg for each in constraints for arg in each.args)]
     try:
         bound, dual_constraints = internals.support_by_duality(atom.args[0], variable, constraints)
     except (cp.SolverError, NotImplementedError) as error:
@@ -164,7 +167,7 @@ def _suppfunc(atom: Any, added: list[Any]) -> Any:
         return cp.Variable(node.shape, name="that suppfunc adds") if is_new else None
 
     done: Known = {}
-    added += [substitute(constraint, named, done) for constraint in dual_constraints]
+    rewriter.added += [substitute(constraint, named, done) for constraint in dual_constraints]
     return substitute(bound, named, done)
 
 
@@ -212,7 +215,6 @@ _RULES: dict[str, Callable[[Any, list[Any]], Any]] = {
     "von_neumann_entr": _von_neumann_entr,
     "tr_inv": _tr_inv,
     "perspective": _perspective,
-    "suppfunc": _suppfunc,
     "NonPos": _nonpositive,
     "RSOC": _rotated_cone,
     "RelEntrConeQuad": _quadrature_cone,

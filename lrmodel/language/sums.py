@@ -7,13 +7,12 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from lrmodel.general.form.blocks import Norm
-from lrmodel.general.form.spectral import Spectral
 from lrmodel.language.affine import Affine, Space
 from lrmodel.language.atoms import spectral
 from lrmodel.language.describing import describe
 from lrmodel.language.internals import AffAtom, exponents, kind
 from lrmodel.language.jacobians import BYTES_TO_SOLVE, pulled_back, require_memory
+from lrmodel.language.norms import Norm
 from lrmodel.language.samples import AGREEMENT
 from lrmodel.language.trees import apply, bottom_up
 from lrmodel.linalg import limits, sparse_rows
@@ -29,6 +28,14 @@ class Squares(NamedTuple):
 
     of: Affine
     weights: Array
+
+
+class SurrogateTerm(NamedTuple):
+    """weight·function(the singular values of `of`)."""
+
+    of: Affine
+    function: Any
+    weight: float
 
 
 class Normed(NamedTuple):
@@ -69,7 +76,7 @@ class Sum:
     constant: float = 0.0
     squares: list[Squares] = field(default_factory=list)
     norms: list[Normed] = field(default_factory=list)
-    surrogates: list[tuple[Affine, Spectral]] = field(default_factory=list)
+    surrogates: list[SurrogateTerm] = field(default_factory=list)
     rest: list[Any] = field(default_factory=list)
     atoms: list[tuple[Array, Any]] = field(default_factory=list)
     other_atoms: list[tuple[Array, Any]] = field(default_factory=list)
@@ -133,7 +140,7 @@ class Sum:
             return inner.is_affine() and self.add_squares(self._map(inner), weights)
         if isinstance(e, spectral):
             of = self._map(arg)
-            self.surrogates.append((of, Spectral(Singular(of.shape, of.is_complex), e.function, float(weights[0]))))
+            self.surrogates.append(SurrogateTerm(of, e.function, float(weights[0])))
             return True
         if not inner.is_affine() or not (e.size == 1 or isinstance(e, cp.abs)):
             return False

@@ -15,6 +15,7 @@ ENTRIES_PER_STEP = 1_000
 FLOPS_PER_STEP = 1_000_000
 
 _STEPS_BETWEEN_LOOKS = 2_000  # at the clock. A small problem is thus always read to its end
+MOST_DENSE_CELLS = 1 << 28  # 2 GiB of doubles
 _NEGLIGIBLE_BYTES = 32 << 20
 _ASSUMED_BYTES = 16 << 30  # where the system does not say what it has
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -89,3 +90,12 @@ def available_bytes() -> float:
     cap = resource.getrlimit(resource.RLIMIT_AS)[0]
     address_space = math.inf if cap == resource.RLIM_INFINITY else cap
     return max(min(physical - resident, address_space - mapped), 0)
+
+
+def require_dense(shape: tuple[int, int], what: str, instead: str, copies: int = 1) -> None:
+    """Refuse to form `copies` matrices of this shape if that is past the limit."""
+    m, n = shape
+    if copies * m * n > MOST_DENSE_CELLS:
+        raise TooLargeError(
+            f"{what} would hold all {m:,} × {n:,} entries ({copies * m * n / 2**27:,.1f} GiB); {instead}"
+        )

@@ -13,7 +13,7 @@ from lrmodel.data import containers
 from lrmodel.language.surrogates import LogDet
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.threads import serial_blas
-from lrmodel.models.completion.model import completion
+from lrmodel.models.completing import completion
 
 _TILE = 512  # the longest side that is completed at once, so that the time grows only with the pixels
 _TOLERANCE = 1e-3  # the solver's error is then far below the model's own

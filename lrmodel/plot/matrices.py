@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from lrmodel.core.result import Result
 from lrmodel.data import containers
+from lrmodel.data.estimates import offset_at
 from lrmodel.data.labels import Labels
 from lrmodel.data.observations import observe
 from lrmodel.linalg.arrays import Array
@@ -17,7 +18,6 @@ from lrmodel.models.algebraic.model import Corrected
 from lrmodel.models.approximation.answer import Approximated
 from lrmodel.models.categorical.answer import Classified
 from lrmodel.models.completion.answer import Completed
-from lrmodel.models.completion.centring import offset_at
 from lrmodel.models.inpainting import psnr
 from lrmodel.models.structured.answer import Fitted
 from lrmodel.plot.canvas import PRIMAL, axes, label_ticks, new_figure, require_result

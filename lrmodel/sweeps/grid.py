@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lrmodel.core.form import TooLargeError
 from lrmodel.core.result import Result
+from lrmodel.linalg.limits import TooLargeError
 from lrmodel.sweeps.fingerprint import digest
 
 MOST_TASKS = 10_000_000

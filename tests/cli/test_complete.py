@@ -3,11 +3,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-import lrmodel.models.completion.folds
 import numpy as np
 import pandas as pd
 import pytest
 
+import lrmodel.models.completion.folds
 from lrmodel.core.status import Ending
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "fertility.csv"

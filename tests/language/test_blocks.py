@@ -10,9 +10,10 @@ import lrmodel as lr
 from lrmodel.core.form import Candidate
 from lrmodel.general import certificate as program
 from lrmodel.general.form import cones
-from lrmodel.general.form.blocks import Ball, Norm, Penalty
+from lrmodel.general.form.blocks import Ball, Penalty
 from lrmodel.general.form.general import DualPoint, Point
 from lrmodel.general.solvers import duals
+from lrmodel.language.norms import Norm
 from lrmodel.linalg.layouts import Eigen, Layout, Length, Singular
 from lrmodel.linalg.normal_equations import NormalEquations
 from tests.language.random_models import build

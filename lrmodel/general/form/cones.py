@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from lrmodel.general.form.blocks import Block, Norm, as_expression, level, line_freedoms
+from lrmodel.general.form.blocks import Block, line_freedoms
+from lrmodel.language.norms import Norm, as_expression, level
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.layouts import Eigen
 

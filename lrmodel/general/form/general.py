@@ -1,29 +1,28 @@
 """Any problem as the driver sees it: a program in the user's units, and the judge of its points."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from lrmodel.core.form import Form
 from lrmodel.core.rounding import Enclosure
 from lrmodel.general.form.frames import Frame
 from lrmodel.general.form.program import Program
-from lrmodel.general.form.recurrences import Recurrence
+from lrmodel.general.form.structures import Structure
 from lrmodel.linalg.arrays import Array
-from lrmodel.models.structured.form.problem import Fit
 
 
 class Point(NamedTuple):
     """Values of the program's variables.
 
     `ray` is a direction along which the objective falls for ever. `y` and `rho` are the multipliers and
-    penalties that a later solve can go on from. `fits` show that x obeys each of the form's `recurrences`.
+    penalties that a later solve can go on from. `witnesses` show the rank of each of the form's `structures`.
     """
 
     x: Array
     ray: Array | None = None
     y: Array | None = None
     rho: Array | None = None
-    fits: tuple[Fit, ...] = ()
+    witnesses: tuple[Any, ...] = ()
 
 
 class DualPoint(NamedTuple):
@@ -70,7 +69,7 @@ class General(Form):
 
     frame: Frame
     judge: Judge = field(repr=False)
-    recurrences: tuple[Recurrence, ...] = ()
+    structures: tuple[Structure, ...] = ()
     exact: bool = False
 
     @property

@@ -19,7 +19,8 @@ from lrmodel.core.rounding import ROUNDING, RUN_OFF, Enclosure, entry_sizes
 from lrmodel.general.form import cones
 from lrmodel.general.lowering.ranges import Ranges, radii
 from lrmodel.language.affine import Affine
-from lrmodel.language.reading import CONES, Reading
+from lrmodel.language.parts import Reading
+from lrmodel.language.reading import CONES
 from lrmodel.language.trees import is_piecewise_linear
 from lrmodel.linalg.arrays import Array, adjoint
 from lrmodel.linalg.balancing import balancing

@@ -10,18 +10,20 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from lrmodel.core.families import structure_finders
 from lrmodel.general.form import cones
 from lrmodel.general.form.blocks import Ball, Block, Free, Penalty, Zero
 from lrmodel.general.form.framing import first_frame
 from lrmodel.general.form.general import General, Point
 from lrmodel.general.form.program import Part, Program
 from lrmodel.general.form.rank import Rank
-from lrmodel.general.form.recurrences import Recurrence
+from lrmodel.general.form.spectral import Spectral
 from lrmodel.general.lowering import remainder
 from lrmodel.general.lowering.feasibility import Constraints
+from lrmodel.general.lowering.graphs import graph_of
 from lrmodel.general.lowering.judge import ExpressionJudge
 from lrmodel.language.affine import Affine
-from lrmodel.language.reading import Condition, Reading
+from lrmodel.language.parts import Condition, Reading
 from lrmodel.linalg import limits, sparse_rows
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.balancing import balancing
@@ -91,7 +93,11 @@ def lower(reading: Reading, exact: bool = False) -> Lowered:
     """The general form of a problem. If `exact`, it is solved only in frames that a proof can follow."""
     space, total = reading.space, reading.objective
     pieces = [Piece(Penalty(norm, weight), *of.rows(norm.layout)) for of, norm, weight in total.norms]
-    pieces += [Piece(block, *of.rows(block.matrix)) for of, block in total.surrogates]
+    for of, function, weight in total.surrogates:
+        matrix = Singular(of.shape, of.is_complex)
+        pieces.append(Piece(Spectral(matrix, function, weight), *of.rows(matrix)))
+    for atom in reading.dualised:
+        graph_of(atom, [arg.is_complex() for arg in atom.args])  # refuses cones that differ from their atom
     for of, weights in total.squares:
         layout = Layout(of.shape, of.is_complex)
         pieces.append(Piece(Free(), *of.rows(layout), q=np.repeat(2 * weights, 1 + layout.is_complex)))
@@ -121,7 +127,8 @@ def lower(reading: Reading, exact: bool = False) -> Lowered:
     frame = first_frame(Program(c, A, b, q, _merged(parts), tuple(groups), space.size, offset), exact)
     constraints = Constraints(reading, frame.centre[: space.size], frame.columns[: space.size])
     duals = _Duals(pieces, rest)
-    found = (Recurrence.find(c.of.matrix, c.of.offset, c.of.shape, c.limit) for c in reading.of_kind("rank"))
+    limited = [(c.of.matrix, c.of.offset, c.of.shape, c.limit) for c in reading.of_kind("rank")]
+    found = (find(*matrix) for matrix in limited for find in structure_finders())
     form = General(frame, ExpressionJudge(constraints, duals), tuple(filter(None, found)), exact)
     return Lowered(reading, form, constraints, pieces, duals)
 

@@ -12,13 +12,14 @@ import scipy.sparse as sp
 from cvxpy.constraints import PSD, Inequality, NonNeg
 
 from lrmodel.general.form import cones
-from lrmodel.general.form.blocks import Block, Norm
+from lrmodel.general.form.blocks import Block
 from lrmodel.general.lowering.graphs import Graph, Rows, graph_of, operands
 from lrmodel.language.affine import Affine, Maps, Space
 from lrmodel.language.internals import kind
 from lrmodel.language.jacobians import BYTES_TO_SOLVE, selection
+from lrmodel.language.norms import Norm
+from lrmodel.language.parts import Reading
 from lrmodel.language.perspectives import perspective
-from lrmodel.language.reading import Reading
 from lrmodel.language.samples import Sample
 from lrmodel.language.sums import SPECTRAL, square_root
 from lrmodel.language.trees import Known, bottom_up, curved_atoms, substitute

@@ -20,7 +20,7 @@ from lrmodel.general.lowering.lower import Lowered, Piece
 from lrmodel.general.proof import program
 from lrmodel.general.proof.multipliers import Term
 from lrmodel.general.proof.program import Stated
-from lrmodel.language.reading import Reading
+from lrmodel.language.parts import Reading
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.layouts import Eigen, Layout, Length, Singular
 

@@ -12,8 +12,8 @@ from lrmodel.core.tolerance import FEASIBILITY
 from lrmodel.general.form.framing import frame_at
 from lrmodel.general.form.general import DualPoint, General, Point
 from lrmodel.general.form.program import Multipliers
+from lrmodel.general.form.structures import projected, witnesses
 from lrmodel.general.solvers.polish import polished, without_noise
-from lrmodel.general.solvers.recurrences import projected, witnesses
 from lrmodel.linalg.arrays import Array
 
 _REPORT_EVERY = 400
@@ -109,19 +109,20 @@ class Reporter:
             zero = 100 * self._error(x) if best[1] == math.inf else _NEGLIGIBLE
             if zero <= _NEGLIGIBLE:
                 best = min(best, self._cleaned(given, polished(frame, x, zero)), key=lambda pair: pair[1])
-        if self.form.recurrences and best[1] < math.inf:
+        if self.form.structures and best[1] < math.inf:
             best = self._witnessed(best)
         self.best = min(self.best, best[1])
         return best[0] if best[1] < math.inf else given, (best[1] - frame.value(0)) / frame.unit
 
     def _witnessed(self, found: tuple[Point, float]) -> tuple[Point, float]:
-        """The point with the fits that show its series to have their rank, after moving it there if need be."""
+        """The point with a witness for the rank of each structure, after moving it there if need be."""
         form, admitted = self.form, FEASIBILITY * self.request.tol
         for _ in range(_PROJECTIONS):
             point, value = found
-            if value < math.inf and (fits := witnesses(form.recurrences, point.x, admitted)) is not None:
-                return point._replace(fits=fits), value
-            x = polished(self.frame, self.frame.inward(projected(form.recurrences, point.x)))
+            shown = witnesses(form.structures, point.x, admitted) if value < math.inf else None
+            if shown is not None:
+                return point._replace(witnesses=shown), value
+            x = polished(self.frame, self.frame.inward(projected(form.structures, point.x)))
             found = self._cleaned(point, x)
         return found[0], math.inf
 

@@ -10,7 +10,6 @@ import numpy as np
 from scipy.special import comb
 
 from lrmodel.core.answer import Answer, Factors, Posed
-from lrmodel.core.form import TooLargeError
 from lrmodel.core.loop import Outcome
 from lrmodel.core.result import Result
 from lrmodel.core.settings import Settings
@@ -20,8 +19,10 @@ from lrmodel.data.checks import whole_number
 from lrmodel.data.labels import Labels
 from lrmodel.general.model import Model
 from lrmodel.linalg.arrays import Array
+from lrmodel.linalg.limits import TooLargeError
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.models.algebraic.form import Algebraic, Curve
+from lrmodel.models.algebraic.formulas import formulas
 from lrmodel.models.completion.normalise import unit_of
 
 MOST_MONOMIALS = 500
@@ -78,6 +79,9 @@ class AlgebraicModel(Model):
 
     def __repr__(self) -> str:
         return f"<Model: algebraic fit of degree {self._form.degree} to {len(self._form.points):,} points>"
+
+    def _formulas(self) -> list[str]:
+        return formulas(self._form.degree, self._form.sphere)
 
     def _pose(self, settings: Settings, start: Any, show: Callable[[str], None]) -> Posed:
         curve = start.outcome.upper.point if isinstance(start, Result) else start

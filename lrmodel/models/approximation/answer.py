@@ -16,18 +16,18 @@ from lrmodel.data.coverage import Coverage
 from lrmodel.data.estimates import NOT_KNOWN_UNIQUE, Covered, centring_notes, coverage_notes, entries_at
 from lrmodel.data.labels import Labels
 from lrmodel.linalg.arrays import Array, adjoint, frozen
+from lrmodel.linalg.limits import require_dense
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.models.approximation import duals
 from lrmodel.models.approximation.forms.fit import Fit, Found, Frame
 from lrmodel.models.approximation.unitary.form import Scaled, Unitary
 from lrmodel.models.approximation.weighted.form import Weighted
-from lrmodel.models.completion.form import require_dense
 
 if TYPE_CHECKING:
     import cvxpy as cp
 
     from lrmodel.checker import Proof
-    from lrmodel.language.reading import Reading
+    from lrmodel.language.parts import Reading
 
 _FAR = 10  # the solution's root mean square over the largest entry of the data
 

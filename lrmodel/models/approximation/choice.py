@@ -13,6 +13,7 @@ from lrmodel.data.observations import Observations, observe
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.definite import square_root
 from lrmodel.linalg.implicit import Implicit
+from lrmodel.linalg.limits import require_dense
 from lrmodel.linalg.pattern import Pattern
 from lrmodel.models.approximation.entrywise.form import MOST_P, Entrywise
 from lrmodel.models.approximation.forms import weight_matrix
@@ -20,7 +21,6 @@ from lrmodel.models.approximation.forms.fit import Fit
 from lrmodel.models.approximation.forms.matrices import is_operator, read_operator, read_sparse
 from lrmodel.models.approximation.unitary.form import FROBENIUS, Norm, Unitary
 from lrmodel.models.approximation.weighted.form import Weighted
-from lrmodel.models.completion.form import require_dense
 
 _NAMED: dict[str, Norm | float] = {
     "fro": FROBENIUS,

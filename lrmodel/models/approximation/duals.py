@@ -15,7 +15,7 @@ from lrmodel.models.completion.normalise import Normalised
 
 if TYPE_CHECKING:
     from lrmodel.checker import Proof
-    from lrmodel.language.reading import Reading
+    from lrmodel.language.parts import Reading
 
 _MOST_PROVED_CELLS = 250_000
 

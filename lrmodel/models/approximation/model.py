@@ -21,6 +21,7 @@ from lrmodel.linalg.pattern import Pattern
 from lrmodel.models.approximation.answer import Approximated, Stated
 from lrmodel.models.approximation.choice import approximation_form, as_weighted, least_squares, read_norm, weighted
 from lrmodel.models.approximation.forms.fit import NEARLY_EXACT
+from lrmodel.models.approximation.formulas import formulas
 from lrmodel.models.approximation.ridge import RUNAWAY, chosen_ridge, plainly_needs_ridge
 from lrmodel.models.approximation.weighted.form import Weighted
 from lrmodel.models.completion.centring import centred
@@ -128,6 +129,9 @@ class ApproximationModel(ReadyModel):
 
     def _observed(self) -> Pattern | None:
         return self._stated.form.observed
+
+    def _formulas(self) -> list[str]:
+        return formulas(self._stated.form, self._stated.center)
 
     def _pose(self, settings: Settings, start: Any, show: Callable[[str], None]) -> Posed:
         stated = self._stated

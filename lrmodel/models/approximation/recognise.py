@@ -12,7 +12,7 @@ from lrmodel.core.tolerance import Objective
 from lrmodel.data.labels import Labels
 from lrmodel.data.observations import Observations
 from lrmodel.language.entries import confirm_entries, gather, is_ridge, picks, whole_variable
-from lrmodel.language.reading import Reading
+from lrmodel.language.parts import Reading
 from lrmodel.linalg.arrays import Array, dense
 from lrmodel.linalg.layouts import Singular
 from lrmodel.linalg.lowrank import LowRank

@@ -15,9 +15,9 @@ from lrmodel.data.labels import Labels
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.definite import factorised
 from lrmodel.linalg.graded import product
+from lrmodel.linalg.limits import require_dense
 from lrmodel.linalg.lowrank import LowRank, orthonormal
 from lrmodel.models.approximation.sketch import Sketched
-from lrmodel.models.completion.form import require_dense
 from lrmodel.models.completion.normalise import unit_of
 
 _BLOCK_CELLS = 1 << 20

@@ -15,10 +15,10 @@ from lrmodel.core.tolerance import Objective
 from lrmodel.data.coverage import Coverage
 from lrmodel.data.observations import Observations
 from lrmodel.linalg.arrays import Array, frozen
+from lrmodel.linalg.limits import require_dense
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.models.categorical.coding import Coding
 from lrmodel.models.categorical.form import Scores
-from lrmodel.models.completion.form import require_dense
 
 _CELLS_AT_ONCE = 1 << 16
 

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from lrmodel.core.form import TooLargeError
 from lrmodel.data.checks import one_of
 from lrmodel.data.observations import DuplicateError, Observations, observe
 from lrmodel.linalg.arrays import Array
+from lrmodel.linalg.limits import TooLargeError
 from lrmodel.linalg.pattern import Pattern
 from lrmodel.models.categorical.form import Categorical, Choices
 from lrmodel.models.categorical.scales import shared_scales

@@ -106,7 +106,6 @@ class Categorical(Form):
     """
 
     family = "categorical"
-    convex = True
 
     choices: Choices
     chosen: Array
@@ -116,6 +115,10 @@ class Categorical(Form):
     def name(self) -> str:
         """What to call this kind of problem in a message."""
         return "categorical completion"
+
+    @property
+    def convex(self) -> bool:
+        return True
 
     def with_penalty(self, penalty: float) -> "Categorical":
         """The same data with another λ."""

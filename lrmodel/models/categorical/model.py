@@ -18,14 +18,16 @@ from lrmodel.data.observations import Observations
 from lrmodel.general.model import Model
 from lrmodel.general.presentation import Presentation
 from lrmodel.linalg.arrays import gaussian
+from lrmodel.linalg.limits import require_dense
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.operators import Operator, ritz
 from lrmodel.models.categorical.answer import Classified
 from lrmodel.models.categorical.coding import Coding, read_levels
 from lrmodel.models.categorical.form import Scores
+from lrmodel.models.categorical.formulas import formulas
 from lrmodel.models.categorical.solvers.factored import estimate
 from lrmodel.models.completion.folds import hold_out
-from lrmodel.models.completion.form import Completion, Kind, require_dense
+from lrmodel.models.completion.form import Completion, Kind
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -121,6 +123,9 @@ class CategoricalModel(Model):
 
     def _presentation(self) -> Presentation:
         return Presentation(self.variable)
+
+    def _formulas(self) -> list[str]:
+        return formulas(self._penalty)
 
     def _pose(self, settings: Settings, start: Any, show: Callable[[str], None]) -> Posed:
         form, point, walk = self._form, None, None

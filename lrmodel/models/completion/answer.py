@@ -13,9 +13,10 @@ from lrmodel.data.coverage import Coverage
 from lrmodel.data.estimates import NOT_KNOWN_UNIQUE, Covered, centring_notes, coverage_notes, entries_at
 from lrmodel.data.labels import Labels
 from lrmodel.linalg.arrays import Array, frozen
+from lrmodel.linalg.limits import require_dense
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.pattern import Pattern
-from lrmodel.models.completion.form import Kind, require_dense
+from lrmodel.models.completion.form import Kind
 from lrmodel.models.completion.normalise import Normalised
 from lrmodel.models.completion.path import Path
 

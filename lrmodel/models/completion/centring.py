@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from lrmodel.data.estimates import offset_at
 from lrmodel.linalg.arrays import Array
 from lrmodel.models.completion.form import Completion
 
@@ -31,8 +32,3 @@ def centred(form: Completion, center: str | None) -> tuple[Completion, Array]:
         totals = np.bincount(cols, weights, n)
         offset += sums / np.where(totals > 0, totals, 1)
     return replace(form, values=values - offset_at(offset, form.pattern.cols)), offset
-
-
-def offset_at(offset: Array, cols: Array) -> Array:
-    """The offset of entries in these columns."""
-    return offset[cols] if offset.ndim else offset

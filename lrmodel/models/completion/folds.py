@@ -12,10 +12,11 @@ import numpy as np
 from lrmodel.core.settings import Settings
 from lrmodel.core.status import CUT_SHORT, Ending
 from lrmodel.core.workers import portable, submitting
+from lrmodel.data.estimates import offset_at
 from lrmodel.linalg.arrays import Array, inner
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.threads import serial_blas
-from lrmodel.models.completion.centring import centred, offset_at
+from lrmodel.models.completion.centring import centred
 from lrmodel.models.completion.form import Completion
 from lrmodel.models.completion.normalise import Normalised
 from lrmodel.models.completion.solvers import factored

@@ -8,15 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lrmodel.core.form import Form, TooLargeError
+from lrmodel.core.form import Form
 from lrmodel.linalg.arrays import Array, inner, weighted_square
+from lrmodel.linalg.limits import require_dense
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.pattern import Pattern
 
 if TYPE_CHECKING:
     import cvxpy as cp
-
-MOST_DENSE_CELLS = 1 << 28  # 2 GiB of doubles
 
 
 class Kind(StrEnum):
@@ -26,15 +25,6 @@ class Kind(StrEnum):
     PENALISED = "penalised"  # (P): ½ Σ w|e|² + λ‖X‖_*
     BALL = "noise ball"  # ‖X‖_* with Σ w|e|² ≤ δ²
     SVT = "SVT"  # τ‖X‖_* + ½‖X‖² with e = 0
-
-
-def require_dense(shape: tuple[int, int], what: str, instead: str, copies: int = 1) -> None:
-    """Refuse to form `copies` matrices of this shape if that is past the limit."""
-    m, n = shape
-    if copies * m * n > MOST_DENSE_CELLS:
-        raise TooLargeError(
-            f"{what} would hold all {m:,} × {n:,} entries ({copies * m * n / 2**27:,.1f} GiB); {instead}"
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +53,10 @@ class Completion(Form):
     def name(self) -> str:
         """What to call this kind of problem in a message."""
         return f"{self.kind} completion"
+
+    @property
+    def convex(self) -> bool:
+        return True
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -13,14 +13,15 @@ from lrmodel.core.given import as_factors
 from lrmodel.core.progress import Progress
 from lrmodel.core.result import Result
 from lrmodel.core.settings import Settings
-from lrmodel.data.checks import one_of, real_number, whole_number
+from lrmodel.data.checks import real_number, whole_number
 from lrmodel.data.labels import Labels
-from lrmodel.data.observations import Observations, observe
+from lrmodel.data.observations import Observations
 from lrmodel.language.surrogates import SVT
 from lrmodel.linalg.pattern import Pattern
 from lrmodel.models.completion.answer import Completed, Setting
-from lrmodel.models.completion.centring import CENTERS, centred
+from lrmodel.models.completion.centring import centred
 from lrmodel.models.completion.form import Completion, Kind
+from lrmodel.models.completion.formulas import formulas
 from lrmodel.models.completion.normalise import Normalised, unit_of
 from lrmodel.models.completion.path import Path, Trace, trace
 from lrmodel.models.ready import ReadyModel
@@ -32,63 +33,14 @@ if TYPE_CHECKING:
     from lrmodel.models.completion.uniqueness.identifiability import Identifiability
 
 
-def completion(
-    data: Any,
-    *,
+def convex_completion(
+    found: Observations,
     penalty: float | str | None = None,
     max_residual: float | None = None,
-    rank: int | None = None,
-    ridge: float | str | None = None,
-    surrogate: Any = None,
-    weights: Any = None,
+    surrogate: SVT | None = None,
     center: str | None = None,
-    shape: tuple[int, int] | None = None,
-    duplicates: str | None = None,
-) -> Any:
-    """A model that fills the gaps of a matrix. With e the error on the observed entries, it minimises:
-
-    ======================  ==========================================
-    no option               ‖X‖_* subject to e = 0
-    ``penalty=λ``           ½ Σ w|e|² + λ‖X‖_*
-    ``max_residual=δ``      ‖X‖_* subject to Σ w|e|² ≤ δ²
-    ``rank=r``              Σ w|e|² + ridge·‖X‖² subject to rank X ≤ r
-    ``surrogate=SVT(τ)``    τ‖X‖_* + ½‖X‖² subject to e = 0
-    ======================  ==========================================
-
-    Parameters
-    ----------
-    data
-        Real or complex, and never changed. In an array, nested list, DataFrame or DataArray, a gap is NaN,
-        None, NA or masked. In a sparse matrix, a tuple `(rows, cols, values)` or a dict of pairs, a gap is
-        absent, and a stored zero is an observation. Ids that are whole numbers are positions; others are labels.
-    penalty
-        A positive number, or "auto" to choose it by the error on held-out entries.
-    ridge
-        With `rank`. "auto" chooses it on held-out entries. By default it is 0, unless the best fit found is inexact
-        and has values far beyond the data in its gaps, as on ratings. Then `solve` goes on with "auto".
-    weights
-        A matrix, or one weight for each triplet. 0 means missing, and infinity fixed.
-    center
-        "mean" or "columns" completes the data minus that mean, and adds it back.
-    shape
-        For triplets, if the last rows or columns have no data.
-    duplicates
-        "first", "last" or "mean": what to make of a position given with different values. By default, an error.
-    """
-    if surrogate is not None and not isinstance(surrogate, SVT) and rank is None and not ridge:
-        from lrmodel.models.surrogate.model import surrogate_completion
-
-        return surrogate_completion(observe(data, weights, shape, duplicates), surrogate, penalty, max_residual, center)
-    chosen = {"penalty": penalty, "max_residual": max_residual, "rank": rank, "surrogate": surrogate}
-    if len(given := [name for name, value in chosen.items() if value is not None]) > 1:
-        raise ValueError(f"{' and '.join(given)} select different models; give only one")
-    one_of("center", center, CENTERS)
-    if rank is not None:
-        from lrmodel.models.approximation.model import rank_completion
-
-        return rank_completion(observe(data, weights, shape, duplicates), rank, ridge, center)
-    if ridge is not None and ridge != 0:
-        raise ValueError("ridge needs rank")
+) -> "CompletionModel":
+    """The model of `completion` with at most one of these options."""
     kind, parameter = Kind.EXACT, 0.0
     if isinstance(penalty, str):
         if penalty != "auto":
@@ -102,7 +54,6 @@ def completion(
         kind = Kind.BALL
     elif surrogate is not None:
         kind, parameter = Kind.SVT, surrogate.tau or math.nan
-    found = observe(data, weights, shape, duplicates)
     return CompletionModel(_form(kind, found, parameter, center, max_residual is not None), found.labels, center)
 
 
@@ -192,6 +143,9 @@ class CompletionModel(ReadyModel):
 
     def _observed(self) -> Pattern:
         return self._form.pattern
+
+    def _formulas(self) -> list[str]:
+        return formulas(self._form, self._center)
 
     def _pose(self, settings: Settings, start: Any, show: Callable[[str], None]) -> Posed:
         form, offset = centred(self._form, self._center)

@@ -7,12 +7,13 @@ import numpy as np
 import scipy.optimize
 
 from lrmodel.data.checks import real_number, whole_number
+from lrmodel.data.observations import observe
 from lrmodel.linalg.arrays import Array, adjoint, frozen, gaussian, inner, power_of_two
 from lrmodel.linalg.embedding import Embedding
+from lrmodel.linalg.limits import require_dense
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.pattern import Pattern
-from lrmodel.models.completion.form import require_dense
-from lrmodel.models.completion.model import CompletionModel, completion
+from lrmodel.models.completion.model import CompletionModel, convex_completion
 from lrmodel.models.completion.uniqueness.injectivity import injectivity
 from lrmodel.models.completion.uniqueness.tangent import Tangent
 
@@ -124,7 +125,7 @@ def planted(
     data[pattern.rows, pattern.cols] = M[pattern.rows, pattern.cols] + (0 if penalty is None else y)
     data, M, Y = (frozen(A if m >= n else adjoint(A)) for A in (data, M, Y))
     value += 0 if penalty is None else 0.5 * inner(y, y)
-    return Planted(data, completion(data, penalty=penalty), M, Y, value, found[1], penalty)
+    return Planted(data, convex_completion(observe(data), penalty), M, Y, value, found[1], penalty)
 
 
 def _matrix(

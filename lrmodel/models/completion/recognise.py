@@ -11,11 +11,12 @@ from lrmodel.core.tolerance import Objective
 from lrmodel.data.labels import Labels
 from lrmodel.language.affine import Affine
 from lrmodel.language.entries import Picks, confirm_entries, gather, is_ridge, picks, whole_variable
-from lrmodel.language.reading import Condition, Reading
+from lrmodel.language.parts import Condition, Reading
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.layouts import Length
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.models.completion.answer import Completed, Setting
+from lrmodel.models.completion.audit.answers import audit_completion
 from lrmodel.models.completion.form import Completion, Kind
 from lrmodel.models.completion.normalise import Normalised
 
@@ -57,7 +58,7 @@ def recognise(reading: Reading, start: dict[int, Array] | None) -> Posed | None:
         point = normalised.inward(X.U * X.s, X.V)
     setting = Setting(normalised, Labels(), None, np.zeros(()), None)
     answer = partial(Recognised, setting, reading=reading, scale=scale, conditions=conditions)
-    return Posed(normalised.form, answer, point)
+    return Posed(normalised.form, answer, point, audit=partial(audit_completion, answer))
 
 
 def _is_noise_ball(condition: Condition) -> bool:

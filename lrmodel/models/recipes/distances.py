@@ -48,9 +48,6 @@ class _Guessing(Model):
     def _pose(self, settings: Settings, start: Any, show: Callable[[str], None]) -> Posed:
         return super()._pose(settings, self._guess() if start is None else start, show)
 
-    def _repr_markdown_(self) -> str:
-        return Model(self.problem)._repr_markdown_()
-
 
 def distance_completion(
     data: Any, dimension: int | None = None, *, weights: Any = None, squared: bool = False

@@ -9,8 +9,8 @@ from lrmodel.data.coverage import Coverage
 from lrmodel.data.estimates import Covered
 from lrmodel.data.observations import Observations, observe
 from lrmodel.linalg.arrays import Array
+from lrmodel.linalg.limits import require_dense
 from lrmodel.linalg.pattern import Pattern
-from lrmodel.models.completion.form import require_dense
 
 
 class Gaps(Covered):

@@ -20,7 +20,7 @@ from lrmodel.general.answer import ProblemDetails, Solved
 from lrmodel.general.model import Model
 from lrmodel.general.presentation import Presentation
 from lrmodel.linalg.arrays import Array, dense
-from lrmodel.models.completion.form import require_dense
+from lrmodel.linalg.limits import require_dense
 from lrmodel.models.recipes.fitting import Gaps
 
 _ADDS_UP = 1e-3  # of the data's norm: looser than any solver's rule for stopping

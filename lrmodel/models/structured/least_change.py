@@ -9,7 +9,7 @@ import scipy.linalg
 import scipy.sparse as sp
 
 from lrmodel.language.agreement import confirm_squares
-from lrmodel.language.reading import Reading
+from lrmodel.language.parts import Reading
 from lrmodel.language.samples import random_entries
 from lrmodel.linalg import dense_blocks, sparse_rows
 from lrmodel.linalg.arrays import EPS, Array, adjoint, squares

@@ -3,8 +3,8 @@
 import cvxpy as cp
 import numpy as np
 
-from lrmodel.core.form import TooLargeError
-from lrmodel.language.reading import Reading
+from lrmodel.language.parts import Reading
+from lrmodel.linalg.limits import TooLargeError
 from lrmodel.models.structured.form.lifting import Lifting
 from lrmodel.models.structured.least_change import least_change
 

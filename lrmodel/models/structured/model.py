@@ -25,6 +25,7 @@ from lrmodel.models.structured.form.affine import Affine, NotAffineError
 from lrmodel.models.structured.form.problem import Fit
 from lrmodel.models.structured.form.scaling import Scaled, read_coupling, read_weights
 from lrmodel.models.structured.form.shifts import Polynomials
+from lrmodel.models.structured.formulas import formulas
 from lrmodel.models.structured.times.indexes import index_of, require_even, require_same_rows
 
 if TYPE_CHECKING:
@@ -216,6 +217,9 @@ class StructuredModel(Model):
     def cross_check(self, methods: Sequence[str] | None = None, *, tol: float = 1e-6, atol: float = 0.0) -> CrossCheck:
         """See `Model.cross_check`. By default against ADMM, since Cadzow's iteration does not reach an optimum."""
         return super().cross_check(("varpro", "admm") if methods is None else methods, tol=tol, atol=atol)
+
+    def _formulas(self) -> list[str]:
+        return formulas(self._setting.scaled.form, self._setting.structure.shape)
 
     def _pose(self, settings: Settings, start: Any, show: Callable[[str], None]) -> Posed:
         scaled, like, point = self._setting.scaled, self._setting.like, None

@@ -12,7 +12,7 @@ from lrmodel.checker.exact import require
 from lrmodel.core.answer import Posed
 from lrmodel.core.rationals import concluded
 from lrmodel.core.tolerance import Objective
-from lrmodel.language.reading import Reading
+from lrmodel.language.parts import Reading
 from lrmodel.linalg.arrays import Array
 from lrmodel.models.structured.answer import Fitted, Setting
 from lrmodel.models.structured.form.kernel import Equations

@@ -18,14 +18,16 @@ from lrmodel.data.labels import Labels
 from lrmodel.data.observations import Observations
 from lrmodel.language.surrogates import LogDet, Surrogate
 from lrmodel.linalg.arrays import Array
+from lrmodel.linalg.limits import require_dense
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.pattern import Pattern
 from lrmodel.models.completion.answer import Completed, CompletionDetails, Setting
 from lrmodel.models.completion.centring import CENTERS, centred
-from lrmodel.models.completion.form import Completion, Kind, require_dense
+from lrmodel.models.completion.form import Completion, Kind
 from lrmodel.models.completion.normalise import Normalised
 from lrmodel.models.ready import ReadyModel
 from lrmodel.models.surrogate.form import SurrogateCompletion
+from lrmodel.models.surrogate.formulas import formulas
 from lrmodel.models.surrogate.scales import Choice, choose, lacks_scale
 
 if TYPE_CHECKING:
@@ -88,6 +90,9 @@ class SurrogateModel(ReadyModel):
     def __repr__(self) -> str:
         (m, n), count = self._form.pattern.shape, len(self._form.pattern)
         return f"<Model: {self._form.name} by {self._surrogate} of {m:,} × {n:,} from {count:,} entries>"
+
+    def _formulas(self) -> list[str]:
+        return formulas(self._form, self._surrogate, self._center)
 
     def _pose(self, settings: Settings, start: Any, show: Callable[[str], None]) -> Posed:
         fit, offset = centred(self._form, self._center)

@@ -82,6 +82,12 @@ class Fit(Form):
         """Whether X is finite, and has no more factors than the rank limit allows."""
         return X.rank <= self.rank and bool(np.isfinite(X.s).all())
 
+    def pooled(self, best: Any, earlier: Any, later: Any) -> Any:
+        """With the minima of both. The repeated first start is no further evidence for its minimum."""
+        if isinstance(earlier, Found) and isinstance(later, Found):
+            return replace(best, minima=earlier.minima + later.minima[1:])
+        return best
+
     def refuse(self, method: str) -> None:
         """A convex solver cannot take the rank limit."""
         if method == "conic":

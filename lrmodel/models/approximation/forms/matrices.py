@@ -8,10 +8,10 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse
 
-from lrmodel.core.form import TooLargeError
 from lrmodel.data.observations import MOST_LINES, MOST_OBSERVATIONS
 from lrmodel.linalg.arrays import Array, adjoint, gaussian
 from lrmodel.linalg.implicit import Implicit
+from lrmodel.linalg.limits import TooLargeError
 from lrmodel.linalg.pattern import Pattern
 
 _ADJOINT_SLACK = 1e-4  # lets an operator work in single precision

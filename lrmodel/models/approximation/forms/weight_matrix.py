@@ -8,8 +8,8 @@ import scipy.sparse
 from lrmodel.data import containers
 from lrmodel.linalg.arrays import EPS, adjoint
 from lrmodel.linalg.definite import congruent, factorised, shifted
+from lrmodel.linalg.limits import require_dense
 from lrmodel.linalg.pattern import Pattern
-from lrmodel.models.completion.form import require_dense
 
 _SLACK = 1e-9  # an inverse covariance is symmetric and semidefinite only up to its rounding
 

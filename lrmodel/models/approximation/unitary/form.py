@@ -7,17 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lrmodel.core.form import TooLargeError
 from lrmodel.linalg import graded
 from lrmodel.linalg.arrays import Array, adjoint, gaussian, power_of_two
 from lrmodel.linalg.definite import right_inverse
 from lrmodel.linalg.graded import product
 from lrmodel.linalg.implicit import Implicit, svd_rounding
+from lrmodel.linalg.limits import TooLargeError, require_dense
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.operators import GUARD
 from lrmodel.linalg.pattern import Pattern
 from lrmodel.models.approximation.forms.fit import FULL_SVD_WORK, Fit, PatternFit, inexpressible
-from lrmodel.models.completion.form import require_dense
 from lrmodel.models.completion.normalise import unit_of
 
 if TYPE_CHECKING:
@@ -96,6 +95,11 @@ class Unitary(Fit):
     def shape(self) -> tuple[int, int]:
         """Rows and columns."""
         return self.data.shape[0], self.data.shape[1]
+
+    @property
+    def has_restarts(self) -> bool:
+        """The SVD gives the optimum."""
+        return False
 
     @property
     def dtype(self) -> np.dtype[Any]:

@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from lrmodel.core.form import TooLargeError
 from lrmodel.core.given import as_factors
 from lrmodel.core.loop import Outcome
 from lrmodel.core.result import Result
 from lrmodel.core.verdict import Standard, Verdict
 from lrmodel.data import containers
+from lrmodel.data.estimates import offset_at
 from lrmodel.data.labels import Labels
 from lrmodel.linalg.arrays import Array, adjoint
+from lrmodel.linalg.limits import TooLargeError
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.models.completion.answer import Completed
 from lrmodel.models.completion.audit.judgement import Audit
-from lrmodel.models.completion.centring import offset_at
 from lrmodel.models.completion.normalise import Normalised
 
 _NEGLIGIBLE = 1e-9  # of a dual point's largest entry

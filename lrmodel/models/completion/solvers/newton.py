@@ -14,9 +14,10 @@ from dataclasses import replace
 import numpy as np
 import scipy.linalg
 
-from lrmodel.core.form import Candidate, TooLargeError
+from lrmodel.core.form import Candidate
 from lrmodel.core.solver import Candidates, Request, Solver
 from lrmodel.linalg.arrays import EPS, Array, as_real, inner, weighted_square
+from lrmodel.linalg.limits import TooLargeError
 from lrmodel.linalg.shrinkage import Shrinkage
 from lrmodel.models.completion.form import Completion, Kind
 from lrmodel.models.completion.solvers import factored

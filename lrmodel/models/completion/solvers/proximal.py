@@ -8,8 +8,9 @@ import numpy as np
 
 from lrmodel.core.form import Candidate
 from lrmodel.core.solver import Candidates, Request, Solver
+from lrmodel.linalg.limits import require_dense
 from lrmodel.linalg.lowrank import LowRank
-from lrmodel.models.completion.form import Completion, Kind, require_dense
+from lrmodel.models.completion.form import Completion, Kind
 
 
 def _run(form: Completion, request: Request) -> Candidates:

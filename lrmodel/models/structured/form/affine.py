@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from lrmodel.core.form import TooLargeError
 from lrmodel.linalg.arrays import Array, gaussian
+from lrmodel.linalg.limits import TooLargeError
 
 MOST_ENTRIES = 50_000_000
 _MOST_PROBED = 2_000_000_000  # entries computed, where a function must be called once for each parameter

@@ -9,10 +9,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import scipy.sparse as sp
 
-from lrmodel.core.form import TooLargeError
 from lrmodel.linalg import banded
 from lrmodel.linalg.arrays import Array, inner, squares
 from lrmodel.linalg.kernels import kernel
+from lrmodel.linalg.limits import TooLargeError
 from lrmodel.models.structured.form.problem import Structured
 
 _MOST_BAND = 1 << 28  # numbers in a banded factor: 2 GiB if they are real

@@ -7,9 +7,9 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
-from lrmodel.core.form import TooLargeError
 from lrmodel.data import containers
 from lrmodel.linalg.arrays import Array, adjoint, power_of_two
+from lrmodel.linalg.limits import TooLargeError
 from lrmodel.models.approximation.forms.weight_matrix import semidefinite
 from lrmodel.models.completion.normalise import unit_of
 from lrmodel.models.structured.form.affine import Affine

@@ -6,8 +6,9 @@ from collections.abc import Generator, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
-from lrmodel.core.form import Candidate, TooLargeError
+from lrmodel.core.form import Candidate
 from lrmodel.core.solver import Request
+from lrmodel.linalg.limits import TooLargeError
 from lrmodel.models.structured.form.lifting import Lifting, PerspectiveDual
 from lrmodel.models.structured.form.problem import Structured
 from lrmodel.models.structured.form.shifts import Polynomials, Series

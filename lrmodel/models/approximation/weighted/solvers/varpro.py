@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 import scipy.linalg
 
-from lrmodel.core.form import TooLargeError
 from lrmodel.core.rounding import ROUNDING
 from lrmodel.core.solver import Candidates, Request, Solver
 from lrmodel.data.checks import one_of
 from lrmodel.linalg.arrays import Array, adjoint, gaussian, inner
 from lrmodel.linalg.definite import Solve
 from lrmodel.linalg.lapack import basis, routine
+from lrmodel.linalg.limits import TooLargeError
 from lrmodel.linalg.rowfit import Fitted
 from lrmodel.models.approximation.forms.balancing import balanced
 from lrmodel.models.approximation.weighted.form import Weighted

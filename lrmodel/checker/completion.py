@@ -5,8 +5,8 @@ from fractions import Fraction
 
 from lrmodel.checker.exact import Vector, diagonal, identity, root
 from lrmodel.checker.fields import Fields
-from lrmodel.checker.problem import Point, Problem
-from lrmodel.checker.semidefinite import Semidefinite
+from lrmodel.checker.problem import ExactPoint, Problem
+from lrmodel.checker.semidefinite import ExactSemidefinite
 
 WITNESS_KEYS = "point dual excess factor"
 
@@ -29,16 +29,19 @@ class Bounds:
     correction: Fraction
     lower: Fraction
     y: Vector
-    excess: Point | None
-    evidence: Semidefinite
+    excess: ExactPoint | None
+    evidence: ExactSemidefinite
 
     @classmethod
     def of(cls, problem: Problem, witness: Fields) -> "Bounds":
         """Evaluate the two objectives."""
-        y, evidence = witness.vector("dual", len(problem.rows)), Semidefinite.read(witness, "factor", problem.shape[1])
+        y, evidence = (
+            witness.vector("dual", len(problem.rows)),
+            ExactSemidefinite.read(witness, "factor", problem.shape[1]),
+        )
         witness.require("excess", witness.has("excess") == (problem.model == "SVT"), "be given for the SVT model only")
-        Z = Point.read(witness, "excess", problem.shape) if witness.has("excess") else None
-        upper, correction = _primal(problem, Point.read(witness, "point", problem.shape))
+        Z = ExactPoint.read(witness, "excess", problem.shape) if witness.has("excess") else None
+        upper, correction = _primal(problem, ExactPoint.read(witness, "point", problem.shape))
         return cls(problem, upper, correction, _dual(problem, y, Z), y, Z, evidence)
 
     def confirm(self) -> None:
@@ -50,7 +53,7 @@ class Bounds:
         self.evidence.confirm(slack, "the dual point's spectral norm is within its limit")
 
 
-def _primal(problem: Problem, X: Point) -> tuple[Fraction, Fraction]:
+def _primal(problem: Problem, X: ExactPoint) -> tuple[Fraction, Fraction]:
     B, fitted = problem.values, X.on(problem)
     e = B.plus(fitted, -1)
     missed, misfit = e.times(problem.fixed), e.dot(e.times(problem.weights))
@@ -66,7 +69,7 @@ def _primal(problem: Problem, X: Point) -> tuple[Fraction, Fraction]:
     return value, correction
 
 
-def _dual(problem: Problem, y: Vector, Z: Point | None) -> Fraction:
+def _dual(problem: Problem, y: Vector, Z: ExactPoint | None) -> Fraction:
     gain = problem.values.dot(y)
     if Z is not None:  # ‖S_τ(Y)‖ is Y's distance from the matrices of norm τ or less, and Y − Z is one of them
         return gain - _squared_norm(Z) / 2
@@ -75,6 +78,6 @@ def _dual(problem: Problem, y: Vector, Z: Point | None) -> Fraction:
     return gain - problem.parameter * root(problem.copies * y.over(problem.weights))
 
 
-def _squared_norm(X: Point) -> Fraction:
+def _squared_norm(X: ExactPoint) -> Fraction:
     D = diagonal(X.d)
     return (D @ (X.L.T @ X.L)).vector().dot(((X.R.T @ X.R) @ D).vector())

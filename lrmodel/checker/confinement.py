@@ -9,8 +9,8 @@ from itertools import product
 
 from lrmodel.checker.exact import ZERO, Matrix, Vector, afford, common, identity, require, root
 from lrmodel.checker.fields import Fields
-from lrmodel.checker.problem import Point, Problem
-from lrmodel.checker.semidefinite import Semidefinite
+from lrmodel.checker.problem import ExactPoint, Problem
+from lrmodel.checker.semidefinite import ExactSemidefinite
 
 TANGENT_KEYS = "radius point dual eta lift eta_factor injectivity injectivity_factor"
 GAUGE = 64  # any factor is valid; a large one loses next to nothing of c
@@ -42,8 +42,8 @@ class Confinement:
         """Check η, and compute the rest."""
         require(problem.model in ("exact", "penalised"), "uniqueness is shown for the exact and penalised models only")
         n, eta = problem.shape[1], witness.fraction("eta")
-        M, y = Point.read(witness, "point", problem.shape), witness.vector("dual", len(problem.rows))
-        evidence = Semidefinite.read(witness, "eta_factor", n)
+        M, y = ExactPoint.read(witness, "point", problem.shape), witness.vector("dual", len(problem.rows))
+        evidence = ExactSemidefinite.read(witness, "eta_factor", n)
         Y = problem.matrix(y)
         # For v ⊥ R the lift vanishes, which leaves ‖Yv‖ ≤ η‖v‖.
         lifted = identity(n, eta**2).plus(M.R @ M.R.T, witness.fraction("lift"))
@@ -71,14 +71,14 @@ class Confinement:
 
 def radius(problem: Problem, witness: Fields) -> Fraction:
     """The radius, with injectivity checked too."""
-    M, c = Point.read(witness, "point", problem.shape), witness.fraction("injectivity")
-    evidence = Semidefinite.read(witness, "injectivity_factor", len(M.d) * sum(problem.shape))
+    M, c = ExactPoint.read(witness, "point", problem.shape), witness.fraction("injectivity")
+    evidence = ExactSemidefinite.read(witness, "injectivity_factor", len(M.d) * sum(problem.shape))
     found = Confinement.of(problem, witness).radius(c)
     evidence.confirm(tangent_form(problem, M, c), "the observed entries determine every tangent direction")
     return found
 
 
-def tangent_form(problem: Problem, M: Point, c: Fraction) -> Matrix:
+def tangent_form(problem: Problem, M: ExactPoint, c: Fraction) -> Matrix:
     """The matrix of ‖P_Ω H‖² − c²(‖ARᵀ‖² + ‖LCᵀ‖²) + GAUGE·‖RᵀC‖², where H = ARᵀ + LCᵀ, in the rows of A and C.
 
     Every H in T has such a form with RᵀC = 0, and then the bracket is ‖H‖².
@@ -105,7 +105,7 @@ def tangent_form(problem: Problem, M: Point, c: Fraction) -> Matrix:
     return Vector(unit**2, S).plus(Vector(unit**2, norm), -(c**2)).matrix(order, order)
 
 
-def _epsilon(Y: Matrix, M: Point) -> Fraction:
+def _epsilon(Y: Matrix, M: ExactPoint) -> Fraction:
     """A bound on ‖YV − U‖ + ‖YᵀU − V‖ that needs neither U nor V, which are irrational."""
     L, R = M.L, M.R
     residual = (Y @ R).plus(L, -1).vector().norm() + (Y.T @ L).plus(R, -1).vector().norm()

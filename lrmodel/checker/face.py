@@ -11,13 +11,13 @@ from itertools import combinations_with_replacement
 from lrmodel.checker.completion import Bounds
 from lrmodel.checker.exact import ZERO, Matrix, Vector, afford, diagonal, identity, require, root
 from lrmodel.checker.fields import Fields
-from lrmodel.checker.semidefinite import Semidefinite
+from lrmodel.checker.semidefinite import ExactSemidefinite
 
 FACE_KEYS = "radius right eta eta_factor injectivity injectivity_factor"
 
 
 @dataclass(frozen=True)
-class Face:
+class ExactFace:
     """A checked η and R, for bounds whose `confirm` need not have run: this check implies it."""
 
     bounds: Bounds
@@ -25,14 +25,14 @@ class Face:
     R: Matrix
 
     @classmethod
-    def of(cls, bounds: Bounds, witness: Fields) -> "Face":
+    def of(cls, bounds: Bounds, witness: Fields) -> "ExactFace":
         """Check that RᵀR ⪯ I and ZᵀZ ⪯ η²I + (1 − η²)RRᵀ."""
         problem, eta, right = bounds.problem, witness.fraction("eta"), witness.vector("right")
         require(problem.model != "SVT" and eta < 1, "a face needs an eta below 1, and does not apply to the SVT model")
         n, limit = problem.shape[1], problem.nuclear_weight**2
         witness.require("right", len(right) in range(0, n * n + 1, n), f"be a matrix of {n} rows")
         R, Y = right.matrix(n, len(right) // n), problem.matrix(bounds.y)
-        evidence = Semidefinite.read(witness, "eta_factor", n)
+        evidence = ExactSemidefinite.read(witness, "eta_factor", n)
         require(identity(R.shape[1], Fraction(1)).plus(R.T @ R, -1).least_eigenvalue() >= 0, "the face's basis is long")
         slack = identity(n, limit * eta**2).plus(R @ R.T, limit * (1 - eta**2)).plus(Y.T @ Y, -1)
         evidence.confirm(slack, "eta bounds the dual point outside the face")
@@ -69,8 +69,8 @@ class Face:
 
 def radius(bounds: Bounds, witness: Fields) -> Fraction:
     """The radius, with injectivity checked too."""
-    face, c = Face.of(bounds, witness), witness.fraction("injectivity")
+    face, c = ExactFace.of(bounds, witness), witness.fraction("injectivity")
     found, r = face.radius(c), face.R.shape[1]
-    evidence = Semidefinite.read(witness, "injectivity_factor", r * (r + 1) // 2)
+    evidence = ExactSemidefinite.read(witness, "injectivity_factor", r * (r + 1) // 2)
     evidence.confirm(face.form(c), "the observed entries determine every direction in the face")
     return found

@@ -9,7 +9,7 @@ from itertools import product
 
 from lrmodel.checker.exact import Vector, sparse
 from lrmodel.checker.fields import Fields
-from lrmodel.checker.semidefinite import MOST_ORDER, Semidefinite
+from lrmodel.checker.semidefinite import MOST_ORDER, ExactSemidefinite
 
 LIFTED_KEYS = "shape slices cost"
 WITNESS_KEYS = "level skew multipliers factor"
@@ -19,7 +19,7 @@ def lower(problem: Fields, witness: Fields) -> tuple[Fraction, str]:
     """The bound, and the problem in words."""
     count, m, n = problem.indices("shape", 1 << 31, 3)
     problem.require("shape", 0 < (order := count * m) <= MOST_ORDER and n > 0, f"give an order up to {MOST_ORDER}")
-    evidence, level = Semidefinite.read(witness, "factor", order), witness.fraction("level")
+    evidence, level = ExactSemidefinite.read(witness, "factor", order), witness.fraction("level")
     T, multipliers = problem.vector("slices", order * n), witness.vector("multipliers", order * n)
     W, K = problem.vector("cost", count**2), witness.vector("skew", order**2)
 

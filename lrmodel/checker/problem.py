@@ -134,7 +134,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Point:
+class ExactPoint:
     """X = L·diag(d)·Rᵀ with d > 0."""
 
     L: Matrix
@@ -142,7 +142,7 @@ class Point:
     R: Matrix
 
     @classmethod
-    def read(cls, fields: Fields, key: str, shape: tuple[int, int]) -> "Point":
+    def read(cls, fields: Fields, key: str, shape: tuple[int, int]) -> "ExactPoint":
         """Read a matrix of this shape."""
         point, (m, n) = fields.part(key, "left scales right"), shape
         d = point.vector("scales", least=1)

@@ -11,8 +11,8 @@ from itertools import product
 
 from lrmodel.checker.exact import ZERO, Vector, afford, identity, require, root
 from lrmodel.checker.fields import Fields
-from lrmodel.checker.semidefinite import Semidefinite
-from lrmodel.checker.terms import MULTIPLIER_KEYS, TERM_KEYS, Term
+from lrmodel.checker.semidefinite import ExactSemidefinite
+from lrmodel.checker.terms import MULTIPLIER_KEYS, TERM_KEYS, ExactTerm
 
 PROGRAM_KEYS = "linear terms power"
 WITNESS_KEYS = "centre terms least factor"
@@ -20,18 +20,18 @@ _NAMED = 8  # kinds of term in a statement
 
 
 @dataclass(frozen=True)
-class Program:
+class ExactProgram:
     """If `rooted`, the objective is the square root of the sum."""
 
     linear: Vector
-    terms: list[Term]
+    terms: list[ExactTerm]
     rooted: bool
 
     @classmethod
-    def read(cls, fields: Fields) -> "Program":
+    def read(cls, fields: Fields) -> "ExactProgram":
         """Read a program."""
         linear = fields.vector("linear")
-        terms = [Term.read(term, len(linear)) for term in fields.parts("terms", TERM_KEYS)]
+        terms = [ExactTerm.read(term, len(linear)) for term in fields.parts("terms", TERM_KEYS)]
         afford(len(linear) * len(terms), 0, 1 << 25)
         return cls(linear, terms, fields.choice("power", ("1", "1/2")) == "1/2")
 
@@ -76,7 +76,7 @@ def _bounded(total: Fraction) -> Fraction:
     return total
 
 
-def _by_dominance(curved: list[tuple[Term, Vector]], n: int) -> Vector:
+def _by_dominance(curved: list[tuple[ExactTerm, Vector]], n: int) -> Vector:
     """A row with one entry adds to the diagonal. Any other has 0 ≤ (aᵀd)² ≤ ‖a‖₁·Σ |a|·d²."""
     D = Vector(Fraction(1), [0] * n)
     for term, q in curved:
@@ -88,11 +88,11 @@ def _by_dominance(curved: list[tuple[Term, Vector]], n: int) -> Vector:
     return D
 
 
-def _by_factor(curved: list[tuple[Term, Vector]], n: int, witness: Fields) -> Vector:
+def _by_factor(curved: list[tuple[ExactTerm, Vector]], n: int, witness: Fields) -> Vector:
     """H ⪰ least·I on the unknowns that it involves."""
     involved = {j for term, q in curved for i, j in zip(term.rows, term.cols, strict=True) if q.integers[i]}
     place, order, least = {j: k for k, j in enumerate(sorted(involved))}, len(involved), witness.fraction("least")
-    evidence, H = Semidefinite.read(witness, "factor", order), identity(order, -least)
+    evidence, H = ExactSemidefinite.read(witness, "factor", order), identity(order, -least)
     afford(order**2 * len(curved), 0)
     for term, q in curved:
         rows, entries = defaultdict[int, list[tuple[int, int]]](list), [0] * order**2

@@ -75,7 +75,7 @@ class Proof:
             bounds.confirm()
             statement, data, radius = problem.statement, problem.data, _radius(fields, bounds)
         elif kind == "program":
-            stated = program.Program.read(fields.part("problem", program.PROGRAM_KEYS))
+            stated = program.ExactProgram.read(fields.part("problem", program.PROGRAM_KEYS))
             reaches(stated.lower(fields.part("witness", program.WITNESS_KEYS)), None)
             statement = stated.statement
         else:

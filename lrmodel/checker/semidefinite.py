@@ -11,14 +11,14 @@ _DIRECT_BITS = 1 << 16  # order × bits, which bounds the length of a characteri
 
 
 @dataclass(frozen=True)
-class Semidefinite:
+class ExactSemidefinite:
     """The evidence for a matrix S: a triangular C that leaves S − CCᵀ diagonally dominant, or nothing if S is small."""
 
     order: int
     factor: Vector | None
 
     @classmethod
-    def read(cls, fields: Fields, key: str, order: int) -> "Semidefinite":
+    def read(cls, fields: Fields, key: str, order: int) -> "ExactSemidefinite":
         """Read the evidence. Do so before forming S, so that a short file cannot ask for a large matrix."""
         require(order <= MOST_ORDER, f"the proof needs a matrix of order {order:,}, and the limit is {MOST_ORDER:,}")
         fields.require(key, fields.has(key) or order <= DIRECT_ORDER, f"be given for an order above {DIRECT_ORDER}")

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from lrmodel.checker.exact import ZERO, Matrix, Vector, afford, decimal, identity, require, root
 from lrmodel.checker.fields import Fields
-from lrmodel.checker.semidefinite import Semidefinite
+from lrmodel.checker.semidefinite import ExactSemidefinite
 
 TERM_KEYS = "kind shape field rows cols values offset parameter weights"
 MULTIPLIER_KEYS = "dual curvature level top factor"
@@ -14,7 +14,7 @@ _KINDS = ["squares", "zero", "nonnegative", "semidefinite", "rank", "semidefinit
 
 
 @dataclass(frozen=True)
-class Term:
+class ExactTerm:
     """z is a matrix of `shape`, taken by rows. If `parts` is 2, each entry is a real and an imaginary part."""
 
     kind: str
@@ -28,7 +28,7 @@ class Term:
     weights: Vector | None
 
     @classmethod
-    def read(cls, fields: Fields, variables: int) -> "Term":
+    def read(cls, fields: Fields, variables: int) -> "ExactTerm":
         """Read a term. Entries of A at one position add up."""
         kind, (m, n) = fields.choice("kind", _KINDS), fields.indices("shape", 1 << 31, 2)
         parts = 2 if fields.choice("field", ("real", "complex")) == "complex" else 1
@@ -95,7 +95,7 @@ class Term:
         if borrowed := self._borrowed(witness):
             return self._leading(y, witness) / (4 * borrowed)
         require(self.kind != "rank", "a rank limit needs curvature to have a multiplier")
-        evidence = Semidefinite.read(witness, "factor", self.parts * self.shape[0])
+        evidence = ExactSemidefinite.read(witness, "factor", self.parts * self.shape[0])
         evidence.confirm(self._spectral(Vector(y.unit, [-x for x in y.integers])), "a multiplier is semidefinite")
         return ZERO
 
@@ -106,14 +106,14 @@ class Term:
             entries = zip(*(y.integers[k :: self.parts] for k in range(self.parts)), strict=True)
             return y.unit * root(max(sum(x * x for x in entry) for entry in entries))
         n, level = self.parts * min(self.shape), witness.fraction("level")
-        evidence = Semidefinite.read(witness, "factor", n)
+        evidence = ExactSemidefinite.read(witness, "factor", n)
         evidence.confirm(identity(n, level**2).plus(self._spectral(y), -1), "a multiplier's norm is within its level")
         return level
 
     def _leading(self, y: Vector, witness: Fields) -> Fraction:
         """The sum of the r largest squared singular values, or positive eigenvalues, from G ⪯ t·I + FFᵀ."""
         n, t, top = self.parts * min(self.shape), witness.fraction("level"), witness.vector("top")
-        evidence, r = Semidefinite.read(witness, "factor", n), self.parts * self.parameter
+        evidence, r = ExactSemidefinite.read(witness, "factor", n), self.parts * self.parameter
         witness.require("top", len(top) in range(0, n * n + 1, n), f"be a matrix of {n} rows")
         F = top.matrix(n, len(top) // n)
         evidence.confirm(identity(n, t).plus(F @ F.T, 1).plus(self._spectral(y), -1), "the leading values are bounded")

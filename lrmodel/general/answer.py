@@ -10,7 +10,7 @@ from lrmodel.core.answer import Answer, Factors
 from lrmodel.core.loop import Outcome
 from lrmodel.core.status import Status
 from lrmodel.core.tolerance import FEASIBILITY, Objective
-from lrmodel.general.lowering.feasibility import RANK_SHARE, Trial
+from lrmodel.general.lowering.feasibility import RANK_SHARE, Evaluation
 from lrmodel.general.lowering.lower import Lowered
 from lrmodel.general.presentation import Presentation
 from lrmodel.language.affine import Affine
@@ -48,7 +48,7 @@ class ProblemDetails:
 
 
 @dataclass(frozen=True, eq=False)
-class Solved(Answer):
+class GeneralAnswer(Answer):
     """See `Result`."""
 
     lowered: Lowered
@@ -130,7 +130,7 @@ class Solved(Answer):
         violation = rank_error = None
         if self.values is not None:
             x = self.outcome.upper.point.x[: lowered.reading.space.size]
-            misses = list(Trial(lowered.constraints, x, FEASIBILITY * self.outcome.tol).misses())
+            misses = list(Evaluation(lowered.constraints, x, FEASIBILITY * self.outcome.tol).misses())
             limits = len(lowered.reading.of_kind("rank"))
             if limits:
                 rank_error = max((miss.violation for miss in misses if miss.kind == "rank"), default=0.0)

@@ -17,7 +17,7 @@ from lrmodel.core.tolerance import FEASIBILITY
 from lrmodel.core.verdict import Comparison, Standard, Verdict
 from lrmodel.general.form.general import General
 from lrmodel.general.form.structures import projected, witnesses
-from lrmodel.general.lowering.feasibility import Trial, price
+from lrmodel.general.lowering.feasibility import Evaluation, price
 from lrmodel.general.lowering.lower import Lowered, lower
 from lrmodel.general.posing import start_values
 from lrmodel.general.solvers.polish import polished, without_noise
@@ -43,7 +43,7 @@ def audit_problem(
 
     lowered, objective = lower(reading), reading.user_objective()
     x = reading.space.coordinates(values)
-    trial = Trial(lowered.constraints, x, standard.feasibility, lenient=True)
+    trial = Evaluation(lowered.constraints, x, standard.feasibility, lenient=True)
     misses = list(trial.misses())
     faults = [(miss.violation, describe(miss.constraint)) for miss in misses] + _against_attributes(reading, values)
     violation, broken = max(faults, key=lambda pair: pair[0])
@@ -64,7 +64,7 @@ def audit_problem(
     return Verdict.of(found, better, notes)
 
 
-def _repaired(lowered: Lowered, x: Array, standard: Standard) -> Trial | None:
+def _repaired(lowered: Lowered, x: Array, standard: Standard) -> Evaluation | None:
     """The answer, or a point near it, whose matrices have their rank and are semidefinite; None if none was found."""
     frame, structures = lowered.form.frame, lowered.form.structures
     own = np.diff(frame.scaled.A[:, len(x) :].indptr) == 0  # an answer has no values for what the form adds
@@ -78,7 +78,7 @@ def _repaired(lowered: Lowered, x: Array, standard: Standard) -> Trial | None:
             yield found[: len(x)]
 
     for point in points():
-        trial = Trial(lowered.constraints, point, standard.feasibility)
+        trial = Evaluation(lowered.constraints, point, standard.feasibility)
         meets = all(miss.kind != "rank" and trial.admits(miss) for miss in trial.misses())
         if meets and witnesses(structures, point, standard.feasibility) is not None:
             return trial
@@ -98,7 +98,7 @@ def _multipliers(lowered: Lowered, posed: Posed, solved: Outcome) -> dict[int, A
 
 
 def _charged(
-    found: Comparison, trial: Trial, repaired: Trial | None, duals: dict[int, Any], standard: Standard
+    found: Comparison, trial: Evaluation, repaired: Evaluation | None, duals: dict[int, Any], standard: Standard
 ) -> Comparison:
     """With the cost of the answer's repair. An answer that gains much from its misses does not meet the constraints."""
     enclosure = (repaired or trial).enclosure(duals)

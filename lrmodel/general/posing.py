@@ -17,7 +17,7 @@ from lrmodel.core.result import Result
 from lrmodel.core.settings import Settings
 from lrmodel.core.status import Ending, Status
 from lrmodel.data import containers
-from lrmodel.general.answer import Solved
+from lrmodel.general.answer import GeneralAnswer
 from lrmodel.general.lowering.lower import lower
 from lrmodel.general.presentation import Presentation
 from lrmodel.language import agreement, internals
@@ -57,9 +57,9 @@ def _pose(reading: Reading, present: Presentation, start: Any, settings: Setting
     _require_memory(reading)
     lowered = lower(reading)
     point = None if values is None else lowered.point(values)
-    if point and isinstance(start, Result) and isinstance(start.answer, Solved):
+    if point and isinstance(start, Result) and isinstance(start.answer, GeneralAnswer):
         point = lowered.resumed(start.answer.lowered, start.outcome.upper.point) or point
-    return Posed(lowered.form, partial(Solved, lowered, present), point)
+    return Posed(lowered.form, partial(GeneralAnswer, lowered, present), point)
 
 
 def _require_memory(reading: Reading) -> None:
@@ -125,7 +125,9 @@ def publish(problem: Any, result: Result) -> None:
 
 def _reading_of(result: Result) -> Reading | None:
     return (
-        result.answer.lowered.reading if isinstance(result.answer, Solved) else getattr(result.answer, "reading", None)
+        result.answer.lowered.reading
+        if isinstance(result.answer, GeneralAnswer)
+        else getattr(result.answer, "reading", None)
     )
 
 
@@ -133,7 +135,7 @@ def _confirmed_value(reading: Reading, result: Result, values: dict[int, Any]) -
     """cvxpy's objective at the returned point. Refuses the problem if the form that was solved differs there."""
     values = values | {added.id: result[added] for added in reading.space.variables if added.id not in values}
     # The general form's value is already that of the user's expressions.
-    if isinstance(result.answer, Solved) or result.status is Status.STOPPED:
+    if isinstance(result.answer, GeneralAnswer) or result.status is Status.STOPPED:
         return agreement.confirm_point(reading, values)
     # A value may include a charge for meeting the constraints, which is within a closed gap.
     charge = abs(result.value - result.bound) if result.status is Status.OPTIMAL else 0.0

@@ -10,7 +10,7 @@ from lrmodel.language.affine import Affine
 from lrmodel.language.norms import Norm
 from lrmodel.language.parts import Condition, Reading
 from lrmodel.language.samples import AGREEMENT, ROUNDING, Sample, differs, disagreement, random_entries
-from lrmodel.language.sums import SPECTRAL, Recognised, Squares, Sum
+from lrmodel.language.sums import SPECTRAL, RecognisedTerm, Squares, Sum
 from lrmodel.linalg.arrays import Array, squares
 from lrmodel.linalg.layouts import Singular
 
@@ -94,7 +94,7 @@ def _maps(reading: Reading) -> list[tuple[Any, Affine]]:
     return [(expression, affine) for expression, affine in maps if expression.args]  # a variable's defines its value
 
 
-def _confirm_term(sample: Sample, term: Recognised) -> None:
+def _confirm_term(sample: Sample, term: RecognisedTerm) -> None:
     atom = term.atom
     if isinstance(atom, SPECTRAL):
         theirs = term.weights[0] * atom.numeric([sample.value(atom.args[0])[:_CORNER, :_CORNER]])

@@ -46,7 +46,7 @@ class Normed(NamedTuple):
     weight: float
 
 
-class Recognised(NamedTuple):
+class RecognisedTerm(NamedTuple):
     """⟨weights, atom⟩, and the terms that stand for it."""
 
     weights: Array
@@ -82,7 +82,7 @@ class Sum:
     other_atoms: list[tuple[Array, Any]] = field(default_factory=list)
     dropped: list[Any] = field(default_factory=list)
     maps: list[tuple[Any, Affine]] = field(default_factory=list)
-    recognised: list[Recognised] = field(default_factory=list)
+    recognised: list[RecognisedTerm] = field(default_factory=list)
 
     @classmethod
     def of(cls, expression: Any, space: Space, sign: float = 1.0) -> "Sum":
@@ -126,7 +126,7 @@ class Sum:
         if not self._recognise(e, weights):
             self.rest.append(cp.sum(cp.multiply(weights.reshape(e.shape), e)))
         elif not isinstance(e, spectral):
-            self.recognised.append(Recognised(weights, e, self.squares[squares:], self.norms[norms:]))
+            self.recognised.append(RecognisedTerm(weights, e, self.squares[squares:], self.norms[norms:]))
         if len(self.squares) == squares:
             self.other_atoms.append((weights, e))
 

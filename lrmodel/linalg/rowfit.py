@@ -17,7 +17,7 @@ _TIE_BREAK = 1e-17
 _WORK_PER_THREAD = 2_000_000
 
 
-class Fitted(NamedTuple):
+class RowSolution(NamedTuple):
     """The best L for some V, its cost, the weighted residual w·(b − L Vᵀ), and what derivatives need."""
 
     L: Array
@@ -47,7 +47,7 @@ class RowFit:
         (pattern, order), apart = self.pattern.flip, self._apart and self._apart.columns_apart
         return RowFit(pattern, self.values[order], self.weights[order], self.ridge, apart)
 
-    def fit(self, V: Array, derivatives: bool = False) -> Fitted:
+    def fit(self, V: Array, derivatives: bool = False) -> RowSolution:
         """Solve by a QR factorisation for each group. `gauss_newton` needs `derivatives`."""
         offsets, r = self._groups.offsets, V.shape[1]
         groups, distinct = len(offsets) - 1, int(offsets[-1])
@@ -58,12 +58,12 @@ class RowFit:
             distinct * r * r // _WORK_PER_THREAD,
         )
         if worthwhile < 2:
-            return Fitted(L, _fit(0, groups, *arguments), y, basis)
+            return RowSolution(L, _fit(0, groups, *arguments), y, basis)
         count = threads.shares(worthwhile)
         cuts = [*offsets.searchsorted([k * distinct // count for k in range(count)]).tolist(), groups]
-        return Fitted(L, sum(threads.run(lambda k: _fit(cuts[k], cuts[k + 1], *arguments), count)), y, basis)
+        return RowSolution(L, sum(threads.run(lambda k: _fit(cuts[k], cuts[k + 1], *arguments), count)), y, basis)
 
-    def gauss_newton(self, fitted: Fitted) -> Array:
+    def gauss_newton(self, fitted: RowSolution) -> Array:
         """Σ Πᵢ ⊗ l̄ᵢlᵢᵀ as an (n, r, n, r) array, with blocks on and below the diagonal only.
 
         Πᵢ is row i's weights less the part that its own refit absorbs. This is Kaufman's approximation to

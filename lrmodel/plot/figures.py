@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from lrmodel.core.result import Result
 from lrmodel.files.streams import replacing
-from lrmodel.models.structured.answer import Fitted
+from lrmodel.models.structured.answer import StructuredAnswer
 from lrmodel.plot.canvas import LITERAL, has_point, new_figure, require_result
 from lrmodel.plot.matrices import matrix, observed, pattern
 from lrmodel.plot.progress import convergence, gap, path
@@ -53,7 +53,7 @@ def _panels(result: Result) -> list[Callable[[Any, Axes], Axes]]:
     if not has_point(result):
         return [convergence]
     seen, has_matrix = observed(result)[0], result.rank is not None
-    fitted, has_poles = isinstance(result.answer, Fitted), getattr(result.details, "poles", None) is not None
+    fitted, has_poles = isinstance(result.answer, StructuredAnswer), getattr(result.details, "poles", None) is not None
     suits: dict[Callable[[Any, Axes], Axes], bool] = {
         series: fitted and (has_poles or result.answer.setting.like.ndim == 1),  # type: ignore[attr-defined]
         poles: has_poles,

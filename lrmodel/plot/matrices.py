@@ -14,12 +14,12 @@ from lrmodel.data.labels import Labels
 from lrmodel.data.observations import observe
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.pattern import Pattern
-from lrmodel.models.algebraic.model import Corrected
-from lrmodel.models.approximation.answer import Approximated
-from lrmodel.models.categorical.answer import Classified
-from lrmodel.models.completion.answer import Completed
+from lrmodel.models.algebraic.model import AlgebraicAnswer
+from lrmodel.models.approximation.answer import ApproximationAnswer
+from lrmodel.models.categorical.answer import CategoricalAnswer
+from lrmodel.models.completion.answer import CompletionAnswer
 from lrmodel.models.inpainting import psnr
-from lrmodel.models.structured.answer import Fitted
+from lrmodel.models.structured.answer import StructuredAnswer
 from lrmodel.plot.canvas import PRIMAL, axes, label_ticks, new_figure, require_result
 
 _MOST_PIXELS = 300  # along a side; about what an axes can show
@@ -28,11 +28,11 @@ _GAP_COLOUR = (0.8, 0.47, 0.65)
 
 def observed(result: Result) -> tuple[Pattern | None, Labels]:
     """The positions that have data, if the model has such a thing, and the matrix's labels."""
-    if isinstance(answer := result.answer, Completed):
+    if isinstance(answer := result.answer, CompletionAnswer):
         return answer.setting.normalised.original.pattern, answer.setting.labels
-    if isinstance(answer, Approximated):
+    if isinstance(answer, ApproximationAnswer):
         return answer.stated.form.observed, answer.stated.labels
-    if isinstance(answer, Classified):
+    if isinstance(answer, CategoricalAnswer):
         return answer.found.pattern, answer.found.labels
     return None, Labels()
 
@@ -87,9 +87,9 @@ def matrix(result: Result, ax: Axes | None = None) -> Axes:
     rows, cols = (np.linspace(0, size - 1, min(size, _MOST_PIXELS)).round().astype(int) for size in shape)
     X = (U[rows] * s) @ Vh[:, cols] + offset_at(np.asarray(getattr(result.details, "offset", 0)), cols)
     title, labels = "Solution", observed(result)[1]
-    if isinstance(result.answer, Fitted | Corrected):
+    if isinstance(result.answer, StructuredAnswer | AlgebraicAnswer):
         title = "Structured matrix"
-    elif isinstance(result.answer, Classified):  # a column of the table can have several of scores
+    elif isinstance(result.answer, CategoricalAnswer):  # a column of the table can have several of scores
         title, labels = "Scores", Labels((labels.axes[0], None))
     elif (shown := getattr(result.answer, "present", None)) and shown.labels.container:
         # The labels are the variable's, and a rank limit may be on another matrix.

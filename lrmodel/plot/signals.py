@@ -8,8 +8,8 @@ from matplotlib.patches import Circle
 
 from lrmodel.core.result import Result
 from lrmodel.data.checks import whole_number
-from lrmodel.models.algebraic.model import Corrected
-from lrmodel.models.structured.answer import Fitted
+from lrmodel.models.algebraic.model import AlgebraicAnswer
+from lrmodel.models.structured.answer import StructuredAnswer
 from lrmodel.plot.canvas import DUAL, PRIMAL, QUIET, axes, counted, legend, require_result
 
 _MOST_CHANNELS = 6
@@ -28,7 +28,7 @@ def series(result: Result, ax: Axes | None = None, *, forecast: int = 0) -> Axes
         The number of further samples to draw, dashed, for `identify` without inputs.
     """
     require_result(result, point=True)
-    if not isinstance(answer := result.answer, Fitted):
+    if not isinstance(answer := result.answer, StructuredAnswer):
         raise ValueError("a series comes from the result of identify or structured")
     if whole_number("forecast", forecast) and not hasattr(result.details, "forecast"):
         raise ValueError("forecast needs the result of identify without inputs")
@@ -82,7 +82,7 @@ def poles(result: Result, ax: Axes | None = None) -> Axes:
 
 def is_planar(result: Result) -> bool:
     """Whether the result is an algebraic fit to points in the plane."""
-    return isinstance(result.answer, Corrected) and len(result.answer.centre) == 2
+    return isinstance(result.answer, AlgebraicAnswer) and len(result.answer.centre) == 2
 
 
 def curve(result: Result, ax: Axes | None = None) -> Axes:

@@ -10,7 +10,7 @@ from lrmodel.data.observations import observe
 from lrmodel.language.surrogates import LogDet
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.operators import filled, ritz
-from lrmodel.models.completion.answer import Completed
+from lrmodel.models.completion.answer import CompletionAnswer
 from lrmodel.models.completion.form import Kind
 from lrmodel.plot.canvas import DUAL, LITERAL, PRIMAL, QUIET, THIRD, axes, counted, legend, require_result
 
@@ -37,7 +37,7 @@ def spectrum(result: Result, ax: Axes | None = None) -> Axes:
     ax.set_xlim(0.3, max(len(s), 3) + 1.7)
     ax.set_ylim(0, 1.35 * s.max(initial=0) or 1)
     counted(ax.xaxis)
-    if not isinstance(result.answer, Completed) or result.outcome.lower.dual is None:
+    if not isinstance(result.answer, CompletionAnswer) or result.outcome.lower.dual is None:
         return ax
     original = result.answer.setting.normalised.original
     limit, (shares, exact) = original.nuclear_weight, _dual_spectrum(result)

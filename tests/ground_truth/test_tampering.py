@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import lrmodel as lr
 from lrmodel.checker import proof as proof_file
 from lrmodel.checker.exact import Vector, root
-from lrmodel.checker.semidefinite import Semidefinite
+from lrmodel.checker.semidefinite import ExactSemidefinite
 from lrmodel.core.rationals import floats
 
 _ = np.nan
@@ -301,4 +301,4 @@ def test_the_direct_test_of_semidefiniteness(entries, shift):
     F = np.reshape(entries, (3, 2))
     S = Vector(Fraction(1), ((10**9 * F @ F.T) + shift * np.eye(3, dtype=int)).ravel().tolist()).matrix(3, 3)
     with pytest.raises(lr.ProofError) if shift < 0 else nullcontext():
-        Semidefinite(3, None).confirm(S, "it is")
+        ExactSemidefinite(3, None).confirm(S, "it is")

@@ -11,7 +11,6 @@ import pandas as pd
 import pytest
 
 import lrmodel as lr
-from lrmodel.core.cards import cross_check_html, verdict_html
 
 B = [[4, 2], [2, None]]
 M = np.random.default_rng(0).random((5, 4))
@@ -105,7 +104,7 @@ def test_a_result_without_a_point_shows_no_number():
 
 def test_verdicts_and_cross_checks():
     model = lr.completion(B)
-    assert ">suboptimal<" in verdict_html(model.check([[4, 2], [2, 2]]))
-    assert ">violation<" in verdict_html(model.check(np.ones((2, 2))))
-    text = cross_check_html(model.cross_check(["factored", "accelerated"]))
+    assert ">suboptimal<" in model.check([[4, 2], [2, 2]])._repr_html_()
+    assert ">violation<" in model.check(np.ones((2, 2)))._repr_html_()
+    text = model.cross_check(["factored", "accelerated"])._repr_html_()
     assert ">agree<" in text and text.count("<tr>") == 3

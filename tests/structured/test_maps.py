@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import lrmodel as lr
 from lrmodel.language.structures import mosaic_hankel
-from lrmodel.models.structured.form.affine import Affine
+from lrmodel.models.structured.form.affine import StructureMap
 from lrmodel.models.structured.form.shifts import find_polynomials, find_series
 
 P = np.arange(1.0, 8)
@@ -86,7 +86,7 @@ def test_bad_maps(call, message):
 )
 def test_a_function_is_read_as_the_same_map(function, rng):
     p = rng.standard_normal(7)
-    assert_allclose(Affine.of(function, 7, float, 1.0)(p), function(p), atol=1e-14)
+    assert_allclose(StructureMap.of(function, 7, float, 1.0)(p), function(p), atol=1e-14)
 
 
 def test_series_are_found_only_where_the_window_does_not_matter():

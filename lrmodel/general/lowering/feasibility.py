@@ -94,7 +94,7 @@ class Constraints:
         return [c for c in (*norms, *self.reading.rest, *self.reading.domain) if c.size]
 
 
-class Trial:
+class Evaluation:
     """A problem at the coordinates x, where a relative miss of `admitted` is let pass.
 
     If `lenient`, lines of a matrix that are negligible beside the others are taken for 0. That suits an answer from

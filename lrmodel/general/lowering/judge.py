@@ -10,7 +10,7 @@ from cvxpy.constraints import Inequality
 from lrmodel.core.rounding import ROUNDING, Enclosure
 from lrmodel.core.tolerance import FEASIBILITY
 from lrmodel.general.form.general import Point
-from lrmodel.general.lowering.feasibility import Constraints, Trial, price
+from lrmodel.general.lowering.feasibility import Constraints, Evaluation, price
 from lrmodel.linalg.arrays import Array
 
 
@@ -34,12 +34,12 @@ class ExpressionJudge:
 
     def objective(self, x: Array) -> float:
         """See `Judge`."""
-        return Trial(self.constraints, x[: len(self._low)], FEASIBILITY).objective()
+        return Evaluation(self.constraints, x[: len(self._low)], FEASIBILITY).objective()
 
     def enclosure(self, x: Array, y: Array | None) -> Enclosure:
         """See `Judge`."""
         duals = self._duals(y) if y is not None and y.any() else {}
-        return Trial(self.constraints, x[: len(self._low)], FEASIBILITY).enclosure(duals)
+        return Evaluation(self.constraints, x[: len(self._low)], FEASIBILITY).enclosure(duals)
 
     def _judged(self, point: Point, tol: float) -> tuple[Array, float]:
         constraints, given = self.constraints, point.x[: len(self._low)]
@@ -50,7 +50,7 @@ class ExpressionJudge:
         # Clipping must not pass a bound's miss on to an equation, which has more room.
         clipped = (np.abs(own - given) > ROUNDING * (np.abs(constraints.centre) + constraints.units)).any()
         strict = ("linear", "rank", "equality") if clipped else ("linear", "rank")
-        trial, misses = Trial(constraints, own, FEASIBILITY * tol), []
+        trial, misses = Evaluation(constraints, own, FEASIBILITY * tol), []
         for miss in trial.misses():
             if miss.kind in strict or point.y is None or not trial.admits(miss):
                 return x, math.inf

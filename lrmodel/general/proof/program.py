@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from lrmodel.checker import Proof, ProofError
 from lrmodel.checker.exact import Vector, require
 from lrmodel.checker.fields import Fields
-from lrmodel.checker.program import PROGRAM_KEYS, WITNESS_KEYS, Program
+from lrmodel.checker.program import PROGRAM_KEYS, WITNESS_KEYS, ExactProgram
 from lrmodel.checker.semidefinite import MOST_ORDER
 from lrmodel.core.rationals import (
     Json,
@@ -38,7 +38,7 @@ _MOST_ENTRIES = 20_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Stated:
+class StatedProgram:
     """constant + scale·(cᵀx + Σ terms), or with the sum's square root if `rooted`; and the Lagrangian's minimiser."""
 
     c: Array
@@ -49,7 +49,7 @@ class Stated:
     rooted: bool = False
 
 
-def prove(stated: Stated) -> Proof:
+def prove(stated: StatedProgram) -> Proof:
     """An exact bound from the terms' multipliers."""
     size = sum(term.A.nnz + len(term.b) for term in stated.terms)
     require(size <= _MOST_ENTRIES, f"the program has {size:,} coefficients, and a proof's limit is {_MOST_ENTRIES:,}")
@@ -57,7 +57,7 @@ def prove(stated: Stated) -> Proof:
     terms, evidence = _convex(terms, stated.centre)
     problem = {"linear": exactly(stated.c), "terms": [term.section() for term in terms]}
     problem["power"] = "1/2" if stated.rooted else "1"
-    program = Program.read(Fields(problem, "problem", PROGRAM_KEYS))
+    program = ExactProgram.read(Fields(problem, "problem", PROGRAM_KEYS))
     witness: Json = {"centre": exactly(stated.centre), "terms": [term.multipliers() for term in terms]} | evidence
     _, g, D = program.quadratic(Fields(witness, "witness", WITNESS_KEYS))
     _remove_residual(terms, witness["terms"], g, np.array([not d for d in D.integers]))
@@ -134,7 +134,7 @@ def _solve(A: Any, slack: Array, residual: Array) -> tuple[Array, Array]:
     return rows[chosen], np.array([Fraction(int(x.numerator), int(x.denominator)) for x in solution.entries()])
 
 
-def without_multipliers(stated: Stated) -> Stated:
+def without_multipliers(stated: StatedProgram) -> StatedProgram:
     """The same program with the dual point 0, which shows that a sum of norms and squares is not negative."""
     terms = [replace(term, y=0 * term.y, q=0 * term.q) for term in stated.terms]
     return replace(stated, terms=terms)

@@ -19,7 +19,7 @@ from lrmodel.general.lowering import lower as lowering
 from lrmodel.general.lowering.lower import Lowered, Piece
 from lrmodel.general.proof import program
 from lrmodel.general.proof.multipliers import Term
-from lrmodel.general.proof.program import Stated
+from lrmodel.general.proof.program import StatedProgram
 from lrmodel.language.parts import Reading
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.layouts import Eigen, Layout, Length, Singular
@@ -42,7 +42,7 @@ def prove(lowered: Lowered, lower: Lower) -> Proof:
     terms = [
         _term(lowered, frame, piece, y[piece.rows], q[piece.rows]) for piece in lowered.pieces if len(piece.offset)
     ]
-    stated = Stated(
+    stated = StatedProgram(
         frame.source.c * frame.columns,
         [term for term in terms if term is not None],
         frame.outward(dual.x) / frame.columns,

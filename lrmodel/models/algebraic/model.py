@@ -90,7 +90,7 @@ class AlgebraicModel(Model):
             and (curve.points.shape, len(curve.kernel)) == (self._form.points.shape, self._form.basis.shape[1])
         ):
             raise ValueError("start must be a Result of an algebraic fit of the same degree to as many points")
-        return Posed(self._form, partial(Corrected, self._form, self._centre, self._unit, self._labels), curve)
+        return Posed(self._form, partial(AlgebraicAnswer, self._form, self._centre, self._unit, self._labels), curve)
 
     def _publish(self, result: Result) -> None:
         """There is no variable."""
@@ -122,7 +122,7 @@ class AlgebraicDetails:
 
 
 @dataclass(frozen=True, eq=False)
-class Corrected(Answer):
+class AlgebraicAnswer(Answer):
     """See `Result`. `factors` are those of the corrected points' features, in centred and scaled coordinates."""
 
     form: Algebraic
@@ -171,7 +171,7 @@ class Corrected(Answer):
     def value_of(self, variable: Any) -> NoReturn:
         raise KeyError("an algebraic fit has no cvxpy variables")
 
-    def distance(self, other: "Corrected") -> float:
+    def distance(self, other: "AlgebraicAnswer") -> float:
         P, Q = self.outcome.upper.point.points, other.outcome.upper.point.points
         return float(np.linalg.norm(P - Q) / (max(np.linalg.norm(P), np.linalg.norm(Q)) or 1))
 

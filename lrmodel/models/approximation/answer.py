@@ -19,8 +19,8 @@ from lrmodel.linalg.arrays import Array, adjoint, frozen
 from lrmodel.linalg.limits import require_dense
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.models.approximation import duals
-from lrmodel.models.approximation.forms.fit import Fit, Found, Frame
-from lrmodel.models.approximation.unitary.form import Scaled, Unitary
+from lrmodel.models.approximation.forms.fit import Approximation, Normalisation, SearchedPoint
+from lrmodel.models.approximation.unitary.form import Unitary, UnitaryScaling
 from lrmodel.models.approximation.weighted.form import Weighted
 
 if TYPE_CHECKING:
@@ -78,10 +78,10 @@ class ApproximationDetails(Covered):
 
 
 @dataclass(frozen=True, eq=False)
-class Stated:
+class StatedApproximation:
     """An approximation as the user stated it: a form for the data less their `offset`, and their labels."""
 
-    form: Fit
+    form: Approximation
     labels: Labels = field(default_factory=Labels)
     center: str | None = None
     offset: Array = field(default_factory=lambda: np.zeros(()))
@@ -117,11 +117,11 @@ class Stated:
 
 
 @dataclass(frozen=True, eq=False)
-class Approximated(Answer):
+class ApproximationAnswer(Answer):
     """See `Result`."""
 
-    stated: Stated
-    frame: Frame
+    stated: StatedApproximation
+    frame: Normalisation
     outcome: Outcome
     variables: Variables = field(default_factory=Variables, kw_only=True)
 
@@ -163,7 +163,7 @@ class Approximated(Answer):
         stated, outcome, X = self.stated, self.outcome, self.outcome.upper.point
         (m, n), observed = stated.form.shape, stated.form.observed
         coverage = Coverage(np.zeros(m, int), np.zeros(n, int), 1) if observed is None else Coverage.of(observed)
-        minima = X.minima if isinstance(X, Found) else ()
+        minima = X.minima if isinstance(X, SearchedPoint) else ()
         return ApproximationDetails(
             error=stated.form.error(self.frame.objective(outcome.upper.value)),
             unique=self._unique(),
@@ -191,7 +191,7 @@ class Approximated(Answer):
         if unique:
             reason = "the data's singular values leave no other matrix of this rank as near"
             return Uniqueness("unique", reason, radius=0.0, _solution=self.solution)
-        assert isinstance(form, Unitary) and isinstance(self.frame, Scaled)
+        assert isinstance(form, Unitary) and isinstance(self.frame, UnitaryScaling)
         other = self.frame.unseen(self.low_rank)
         other = other or self.frame.point(form.rival(self.outcome.upper.point, self.outcome.lower.dual.low))
         reason = "singular values tie, or the objective does not see all of the error"

@@ -17,22 +17,22 @@ from lrmodel.linalg.limits import require_dense
 from lrmodel.linalg.pattern import Pattern
 from lrmodel.models.approximation.entrywise.form import MOST_P, Entrywise
 from lrmodel.models.approximation.forms import weight_matrix
-from lrmodel.models.approximation.forms.fit import Fit
+from lrmodel.models.approximation.forms.fit import Approximation
 from lrmodel.models.approximation.forms.matrices import is_operator, read_operator, read_sparse
-from lrmodel.models.approximation.unitary.form import FROBENIUS, Norm, Unitary
+from lrmodel.models.approximation.unitary.form import FROBENIUS, Unitary, UnitaryNorm
 from lrmodel.models.approximation.weighted.form import Weighted
 
-_NAMED: dict[str, Norm | float] = {
+_NAMED: dict[str, UnitaryNorm | float] = {
     "fro": FROBENIUS,
-    "spectral": Norm("spectral", 1, 1),
-    "nuclear": Norm("nuclear", 1),
+    "spectral": UnitaryNorm("spectral", 1, 1),
+    "nuclear": UnitaryNorm("nuclear", 1),
     "l0": 0.0,
     "l1": 1.0,
     "max": math.inf,
 }
 
 
-def read_norm(norm: Any) -> Norm | float:
+def read_norm(norm: Any) -> UnitaryNorm | float:
     """A unitarily invariant norm, or the p of an entrywise one."""
     if isinstance(norm, str) and norm in _NAMED:
         return _NAMED[norm]
@@ -41,22 +41,22 @@ def read_norm(norm: Any) -> Norm | float:
         raise ValueError(f"norm must be one of {choices}, not {norm!r}")
     kind, p = norm
     if kind == "kyfan":
-        return Norm(f"Ky Fan {p}", 1, whole_number("k in norm=('kyfan', k)", p, 1))
+        return UnitaryNorm(f"Ky Fan {p}", 1, whole_number("k in norm=('kyfan', k)", p, 1))
     if p == math.inf:
         return _NAMED["max" if kind == "lp" else "spectral"]
     p = real_number(f"p in norm=({kind!r}, p)", p, zero=True)
     if kind == "schatten":
         if p < 1:
             raise ValueError(f"p in norm=('schatten', p) must be at least 1, not {p:g}")
-        return Norm(f"Schatten {p:g}", p)
+        return UnitaryNorm(f"Schatten {p:g}", p)
     if 0 < p < 1 or p > MOST_P:
         raise ValueError(f"p in norm=('lp', p) must be 0, from 1 to {MOST_P}, or infinite, not {p:g}")
     return FROBENIUS if p == 2 else p
 
 
 def approximation_form(
-    data: Any, rank: int, weights: Any, coupling: Any, norm: Norm | float, **triplets: Any
-) -> tuple[Fit, Labels]:
+    data: Any, rank: int, weights: Any, coupling: Any, norm: UnitaryNorm | float, **triplets: Any
+) -> tuple[Approximation, Labels]:
     """The form for `lrmodel.approximation`'s arguments, and the data's labels."""
     if weights is not None and coupling is not None:
         raise ValueError("give weights or weight_matrix, not both")
@@ -66,11 +66,11 @@ def approximation_form(
         if any(value is not None for value in triplets.values()):
             raise ValueError("shape and duplicates go only with (rows, cols, values) triplets")
         A, size = _implicit(data)
-        if weights is None and coupling is None and isinstance(norm, Norm):
+        if weights is None and coupling is None and isinstance(norm, UnitaryNorm):
             return Unitary(A, rank, norm, size), Labels()
         data = _entries(data, A, weights)
     found = observe(data, weights, **triplets)
-    if not isinstance(norm, Norm):
+    if not isinstance(norm, UnitaryNorm):
         if np.isinf(_weights(found)).any():
             raise ValueError('infinite weights go only with norm="fro"; fix entries with model.subject_to')
         return Entrywise(found.pattern, found.values, _weights(found), rank, norm), found.labels
@@ -84,7 +84,7 @@ def approximation_form(
     return least_squares(found, rank, 0.0) if coupling is None else _coupled(found, rank, coupling), found.labels
 
 
-def least_squares(found: Observations, rank: int, ridge: float, offset: Array | float = 0.0) -> Fit:
+def least_squares(found: Observations, rank: int, ridge: float, offset: Array | float = 0.0) -> Approximation:
     """The form for Σ w|e|² + ridge·‖X‖², where centring has taken `offset` from the data."""
     subtracted = np.abs(offset)
     if found.weights is None and not ridge and len(found.pattern) == math.prod(found.pattern.shape):
@@ -97,7 +97,7 @@ def weighted(found: Observations, rank: int, ridge: float = 0.0) -> Weighted:
     return Weighted(found.pattern, found.values, _weights(found), rank, ridge)
 
 
-def as_weighted(form: Fit) -> Fit:
+def as_weighted(form: Approximation) -> Approximation:
     """A plain least-squares problem in the form that the iterative methods take; any other as it is."""
     if not isinstance(form, Unitary) or form.norm is not FROBENIUS:
         return form
@@ -127,7 +127,7 @@ def _entries(data: Any, A: Implicit, weights: Any) -> Any:
     return data.toarray() if scipy.sparse.issparse(data) else A.dense()
 
 
-def _closed_form(found: Observations, rank: int, pair: Any, norm: Norm) -> Unitary:
+def _closed_form(found: Observations, rank: int, pair: Any, norm: UnitaryNorm) -> Unitary:
     D = found.values.reshape(found.pattern.shape)
     if pair is None:
         return Unitary(D, rank, norm)

@@ -8,7 +8,7 @@ import numpy as np
 
 from lrmodel.core.loop import Outcome
 from lrmodel.linalg.arrays import Array
-from lrmodel.models.approximation.forms.fit import Fit, Frame
+from lrmodel.models.approximation.forms.fit import Approximation, Normalisation
 from lrmodel.models.approximation.unitary.form import FROBENIUS, Unitary
 from lrmodel.models.approximation.weighted.form import Weighted
 from lrmodel.models.completion.normalise import Normalised
@@ -30,7 +30,7 @@ class Dual(NamedTuple):
     M: Any
 
 
-def dual_point(stated: Fit, frame: Frame, outcome: Outcome) -> Dual | None:
+def dual_point(stated: Approximation, frame: Normalisation, outcome: Outcome) -> Dual | None:
     """The dual point in the user's units, sparse if there are gaps; None if the bound has another source."""
     form, found = outcome.form, outcome.lower.dual
     if isinstance(stated, Unitary):
@@ -45,7 +45,7 @@ def dual_point(stated: Fit, frame: Frame, outcome: Outcome) -> Dual | None:
     return Dual(Y, spread(frame.entries(M) * (frame.dual_unit / frame.unit)) if form.complete else stated.ridge)
 
 
-def prove(stated: Fit, read: Callable[[], "Reading"], solution: Callable[[], Array], tol: float) -> "Proof":
+def prove(stated: Approximation, read: Callable[[], "Reading"], solution: Callable[[], Array], tol: float) -> "Proof":
     """Solve the general form of the problem from the solution, and make that bound exact."""
     from lrmodel.checker.exact import require
     from lrmodel.general.proof.written import prove_from

@@ -5,12 +5,12 @@ from typing import Any
 
 from lrmodel.core.latex import FIXED, LARGEST_MU, OMEGA, centred, envelope, misfit, number, program
 from lrmodel.models.approximation.entrywise.form import Entrywise
-from lrmodel.models.approximation.forms.fit import Fit
+from lrmodel.models.approximation.forms.fit import Approximation
 from lrmodel.models.approximation.unitary.form import Unitary
 from lrmodel.models.approximation.weighted.form import Weighted
 
 
-def formulas(form: Fit, center: str | None) -> list[str]:
+def formulas(form: Approximation, center: str | None) -> list[str]:
     """The primal, the dual or the bound, and what their symbols stand for."""
     writers: dict[type, Any] = {Unitary: _unitary, Weighted: _weighted, Entrywise: _entrywise}
     return writers[type(form)](form) + centred(center)

@@ -18,7 +18,7 @@ from lrmodel.data.observations import Observations
 from lrmodel.general.model import Model
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.pattern import Pattern
-from lrmodel.models.approximation.answer import Approximated, Stated
+from lrmodel.models.approximation.answer import ApproximationAnswer, StatedApproximation
 from lrmodel.models.approximation.choice import approximation_form, as_weighted, least_squares, read_norm, weighted
 from lrmodel.models.approximation.forms.fit import NEARLY_EXACT
 from lrmodel.models.approximation.formulas import formulas
@@ -76,7 +76,7 @@ def approximation(
     form, labels = approximation_form(
         data, rank, weights, weight_matrix, read_norm(norm), shape=shape, duplicates=duplicates
     )
-    return ApproximationModel(Stated(form, labels))
+    return ApproximationModel(StatedApproximation(form, labels))
 
 
 def rank_completion(found: Observations, rank: int, ridge: float | str | None, center: str | None) -> Model:
@@ -98,15 +98,19 @@ def rank_completion(found: Observations, rank: int, ridge: float | str | None, c
     return ApproximationModel(plain, ridged)
 
 
-def _ridged(found: Observations, rank: int, center: str | None, offset: Array, ridge: float | str) -> Stated:
+def _ridged(
+    found: Observations, rank: int, center: str | None, offset: Array, ridge: float | str
+) -> StatedApproximation:
     number = chosen_ridge(weighted(found, rank)) if isinstance(ridge, str) else real_number("ridge", ridge, zero=True)
-    return Stated(least_squares(found, rank, number, offset), found.labels, center, offset, isinstance(ridge, str))
+    return StatedApproximation(
+        least_squares(found, rank, number, offset), found.labels, center, offset, isinstance(ridge, str)
+    )
 
 
 class ApproximationModel(ReadyModel):
     """What `approximation` and `completion(rank=r)` return. `ridged` restates it, if its ridge was left open."""
 
-    def __init__(self, stated: Stated, ridged: Callable[[str], Stated] | None = None) -> None:
+    def __init__(self, stated: StatedApproximation, ridged: Callable[[str], StatedApproximation] | None = None) -> None:
         super().__init__(stated.labels)
         self._stated, self._ridged = stated, ridged
 
@@ -140,7 +144,7 @@ class ApproximationModel(ReadyModel):
         form, frame = stated.form.normalised()
         if start is not None:
             start = frame.inward(*as_factors(start, "start", stated.form, stated.offset))
-        return Posed(form, partial(Approximated, stated, frame, variables=self._variables), start)
+        return Posed(form, partial(ApproximationAnswer, stated, frame, variables=self._variables), start)
 
     def _settle_ridge(self) -> None:
         """Decide an open ridge as a default solve would, so that every use of the model means the same one."""

@@ -16,10 +16,10 @@ from lrmodel.language.parts import Reading
 from lrmodel.linalg.arrays import Array, dense
 from lrmodel.linalg.layouts import Singular
 from lrmodel.linalg.lowrank import LowRank
-from lrmodel.models.approximation.answer import Approximated, Stated
+from lrmodel.models.approximation.answer import ApproximationAnswer, StatedApproximation
 from lrmodel.models.approximation.choice import least_squares, read_norm
-from lrmodel.models.approximation.forms.fit import Fit
-from lrmodel.models.approximation.unitary.form import Norm, Unitary
+from lrmodel.models.approximation.forms.fit import Approximation
+from lrmodel.models.approximation.unitary.form import Unitary, UnitaryNorm
 
 
 def recognise(reading: Reading, start: dict[int, Array] | None) -> Posed | None:
@@ -40,10 +40,14 @@ def recognise(reading: Reading, start: dict[int, Array] | None) -> Posed | None:
     if start:
         X = LowRank.of(start[variable.id])
         point = frame.inward(X.U * X.s, X.V)
-    return Posed(form, partial(Recognised, Stated(found[0]), frame, reading=reading, scale=found[1]), point)
+    return Posed(
+        form,
+        partial(RecognisedApproximation, StatedApproximation(found[0]), frame, reading=reading, scale=found[1]),
+        point,
+    )
 
 
-def _distance(reading: Reading, variable: Any, rank: int) -> tuple[Fit, float] | None:
+def _distance(reading: Reading, variable: Any, rank: int) -> tuple[Approximation, float] | None:
     (of, norm, weight), *others = reading.objective.norms
     part = picks(variable, of)
     if others or reading.objective.squares or not isinstance(norm.layout, Singular) or part is None:
@@ -52,11 +56,11 @@ def _distance(reading: Reading, variable: Any, rank: int) -> tuple[Fit, float] |
     if not whole or (part.factors != part.factors[0]).any():
         return None
     named = read_norm("nuclear" if norm.nuclear else "spectral")
-    assert isinstance(named, Norm)
+    assert isinstance(named, UnitaryNorm)
     return Unitary(part.values.reshape(variable.shape), rank, named), weight * abs(part.factors[0])
 
 
-def _least_squares(reading: Reading, variable: Any, rank: int) -> tuple[Fit, float] | None:
+def _least_squares(reading: Reading, variable: Any, rank: int) -> tuple[Approximation, float] | None:
     terms, ridge = [], 0.0
     for of, weights in reading.objective.squares:
         if (part := picks(variable, of)) is None:
@@ -78,7 +82,7 @@ def _least_squares(reading: Reading, variable: Any, rank: int) -> tuple[Fit, flo
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Recognised(Approximated):
+class RecognisedApproximation(ApproximationAnswer):
     """An approximation's answer in terms of the user's problem, whose objective is `scale` times the form's."""
 
     reading: Reading

@@ -48,7 +48,7 @@ class CategoricalDetails:
 
 
 @dataclass(frozen=True, eq=False)
-class Classified(Answer):
+class CategoricalAnswer(Answer):
     """See `Result`. `factors` and `dual` belong to X, and `solution` and `predict` are levels."""
 
     found: Observations
@@ -123,7 +123,7 @@ class Classified(Answer):
     def value_of(self, variable: Any) -> Array:
         return self.matrix() if self.variables.name(variable) == "X" else self.point.b.copy()
 
-    def distance(self, other: "Classified") -> float:
+    def distance(self, other: "CategoricalAnswer") -> float:
         X, Y = self._X, other._X
         return X.distance(Y) / (float(max(np.linalg.norm(X.s), np.linalg.norm(Y.s))) or 1)
 

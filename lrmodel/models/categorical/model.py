@@ -21,7 +21,7 @@ from lrmodel.linalg.arrays import gaussian
 from lrmodel.linalg.limits import require_dense
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.operators import Operator, ritz
-from lrmodel.models.categorical.answer import Classified
+from lrmodel.models.categorical.answer import CategoricalAnswer
 from lrmodel.models.categorical.coding import Coding, read_levels
 from lrmodel.models.categorical.form import Scores
 from lrmodel.models.categorical.formulas import formulas
@@ -117,7 +117,7 @@ class CategoricalModel(Model):
 
     def _check(self, answer: Any, dual: Any, standard: "Standard") -> "Verdict":
         """The result may be that of another model of the same data, whose variables are not these."""
-        if isinstance(answer, Result) and isinstance(answer.answer, Classified):
+        if isinstance(answer, Result) and isinstance(answer.answer, CategoricalAnswer):
             answer = {self.variable: answer.answer.matrix(), self._intercepts: answer.answer.point.b}
         return super()._check(answer, dual, standard)
 
@@ -142,7 +142,7 @@ class CategoricalModel(Model):
                 form.with_penalty(walk.chosen),
                 point or Scores(LowRank.of_product(walk.best.X.U, walk.best.X.V), walk.best.b),
             )
-        answer = partial(Classified, self._found, self._coding, walk, self._variables)
+        answer = partial(CategoricalAnswer, self._found, self._coding, walk, self._variables)
         ending = walk.ending if walk else None
         return Posed(form, answer, point, ending is Ending.INTERRUPTED, ending is not None)
 
@@ -171,7 +171,7 @@ class CategoricalModel(Model):
         return walk.down(forms, loss, top, lambda _: _LOWEST * top, _RATIO, _PATIENCE)
 
     def _publish(self, result: Result) -> None:
-        if not isinstance(result.answer, Classified):
+        if not isinstance(result.answer, CategoricalAnswer):
             return super()._publish(result)
         self._latest = result.answer
         if self._penalty is None:

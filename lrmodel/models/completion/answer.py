@@ -87,7 +87,7 @@ class CompletionDetails(Covered):
 
 
 @dataclass(frozen=True, eq=False)
-class Setting:
+class CompletionSetting:
     """Everything that lies between a user's completion and its form.
 
     Attributes
@@ -106,10 +106,10 @@ class Setting:
 
 
 @dataclass(frozen=True, eq=False)
-class Completed(Answer):
+class CompletionAnswer(Answer):
     """See `Result`. A subclass's `objective` may be a constant plus or minus `scale` times the form's."""
 
-    setting: Setting
+    setting: CompletionSetting
     outcome: Outcome
     scale: float = field(default=1.0, kw_only=True)
 
@@ -180,7 +180,7 @@ class Completed(Answer):
         self.setting.variables.name(variable)
         return self.matrix()
 
-    def distance(self, other: "Completed") -> float:
+    def distance(self, other: "CompletionAnswer") -> float:
         X, Y = (answer.outcome.upper.point.low_rank for answer in (self, other))
         return X.distance(Y) / (math.sqrt(max(X.s @ X.s, Y.s @ Y.s)) or 1)
 
@@ -191,10 +191,10 @@ class Completed(Answer):
 
     def uniqueness(self) -> Uniqueness:
         from lrmodel.checker import ProofError
-        from lrmodel.models.completion.uniqueness.search import Search
+        from lrmodel.models.completion.uniqueness.search import UniquenessSearch
 
         try:
-            return Search(self._reduced(), self.outcome, self._present).run()
+            return UniquenessSearch(self._reduced(), self.outcome, self._present).run()
         except ProofError as error:
             return Uniqueness("not_established", str(error))
 

@@ -18,7 +18,7 @@ from lrmodel.data.labels import Labels
 from lrmodel.data.observations import Observations
 from lrmodel.language.surrogates import SVT
 from lrmodel.linalg.pattern import Pattern
-from lrmodel.models.completion.answer import Completed, Setting
+from lrmodel.models.completion.answer import CompletionAnswer, CompletionSetting
 from lrmodel.models.completion.centring import centred
 from lrmodel.models.completion.form import Completion, Kind
 from lrmodel.models.completion.formulas import formulas
@@ -159,8 +159,10 @@ class CompletionModel(ReadyModel):
             form = replace(form, parameter=path.penalty)
             factors = factors or (traced.start.U * traced.start.s, traced.start.V)
         normalised = Normalised.of(form)
-        setting = Setting(normalised, self._labels, self._center, offset, path, self._form.values, self._variables)
-        answer = partial(Completed, setting)
+        setting = CompletionSetting(
+            normalised, self._labels, self._center, offset, path, self._form.values, self._variables
+        )
+        answer = partial(CompletionAnswer, setting)
         point = factors and normalised.inward(*factors)
         return Posed(normalised.form, answer, point, interrupted, path is not None and not path.complete)
 

@@ -15,7 +15,7 @@ from lrmodel.language.parts import Condition, Reading
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.layouts import Length
 from lrmodel.linalg.lowrank import LowRank
-from lrmodel.models.completion.answer import Completed, Setting
+from lrmodel.models.completion.answer import CompletionAnswer, CompletionSetting
 from lrmodel.models.completion.audit.answers import audit_completion
 from lrmodel.models.completion.form import Completion, Kind
 from lrmodel.models.completion.normalise import Normalised
@@ -56,8 +56,8 @@ def recognise(reading: Reading, start: dict[int, Array] | None) -> Posed | None:
     if start:
         X = LowRank.of(start[variable.id])
         point = normalised.inward(X.U * X.s, X.V)
-    setting = Setting(normalised, Labels(), None, np.zeros(()), None)
-    answer = partial(Recognised, setting, reading=reading, scale=scale, conditions=conditions)
+    setting = CompletionSetting(normalised, Labels(), None, np.zeros(()), None)
+    answer = partial(RecognisedCompletion, setting, reading=reading, scale=scale, conditions=conditions)
     return Posed(normalised.form, answer, point, audit=partial(audit_completion, answer))
 
 
@@ -92,7 +92,7 @@ def _form(kind: Kind, parameter: float, variable: Any, terms: list[tuple[Picks, 
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Recognised(Completed):
+class RecognisedCompletion(CompletionAnswer):
     """A completion's answer in terms of the user's problem, whose objective is `scale` times the form's."""
 
     reading: Reading

@@ -16,7 +16,7 @@ from lrmodel.data import containers
 from lrmodel.data.checks import real_number
 from lrmodel.data.estimates import coverage_notes
 from lrmodel.data.observations import Observations, observe
-from lrmodel.general.answer import ProblemDetails, Solved
+from lrmodel.general.answer import GeneralAnswer, ProblemDetails
 from lrmodel.general.model import Model
 from lrmodel.general.presentation import Presentation
 from lrmodel.linalg.arrays import Array, dense
@@ -104,7 +104,9 @@ class RobustModel(Model):
         )
 
 
-def _details(found: Observations, gaps: Gaps, penalty: float, answer: Solved, general: ProblemDetails) -> RobustDetails:
+def _details(
+    found: Observations, gaps: Gaps, penalty: float, answer: GeneralAnswer, general: ProblemDetails
+) -> RobustDetails:
     outliers = None
     if (L := answer.matrix()) is not None:
         errors = found.values - L[found.pattern.rows, found.pattern.cols]

@@ -14,10 +14,10 @@ from lrmodel.data.labels import Labels
 from lrmodel.linalg.arrays import Array, adjoint, gaussian
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.modes import Modes
-from lrmodel.models.structured.form.affine import Affine
+from lrmodel.models.structured.form.affine import StructureMap
 from lrmodel.models.structured.form.lifting import LiftedDual, PerspectiveDual
 from lrmodel.models.structured.form.problem import Fit
-from lrmodel.models.structured.form.scaling import Scaled
+from lrmodel.models.structured.form.scaling import StructuredScaling
 
 if TYPE_CHECKING:
     from lrmodel.checker import Proof
@@ -50,7 +50,7 @@ class StructuredDetails:
 
 
 @dataclass(frozen=True, eq=False)
-class Setting:
+class StructuredSetting:
     """Everything that lies between a user's structured problem and its form.
 
     Attributes
@@ -63,20 +63,20 @@ class Setting:
         Gives an application's own details, from the answer and the general ones.
     """
 
-    scaled: Scaled
-    structure: Affine
+    scaled: StructuredScaling
+    structure: StructureMap
     like: Array
     title: str
     labels: Labels = Labels()  # noqa: RUF009
-    describe: Callable[["Fitted", StructuredDetails], Any] | None = None
+    describe: Callable[["StructuredAnswer", StructuredDetails], Any] | None = None
     variables: Variables = field(default_factory=Variables)
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted(Answer):
+class StructuredAnswer(Answer):
     """See `Result`. The solution is p̂, while `factors`, `rank` and `predict` are about the matrix S(p̂)."""
 
-    setting: Setting
+    setting: StructuredSetting
     outcome: Outcome
 
     @property

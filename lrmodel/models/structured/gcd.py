@@ -11,8 +11,8 @@ from lrmodel.data.checks import whole_number
 from lrmodel.language.structures import coefficients, sylvester
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.subspaces import Multiples, shifts
-from lrmodel.models.structured.answer import Fitted, StructuredDetails
-from lrmodel.models.structured.form.affine import Affine, require_entries
+from lrmodel.models.structured.answer import StructuredAnswer, StructuredDetails
+from lrmodel.models.structured.form.affine import StructureMap, require_entries
 from lrmodel.models.structured.form.scaling import read_weights
 from lrmodel.models.structured.form.shifts import Polynomials
 from lrmodel.models.structured.model import StructuredModel, read_parameters
@@ -70,7 +70,7 @@ def approximate_gcd(polynomials: Sequence[Any], degree: int, weights: Sequence[A
     return StructuredModel(
         np.concatenate(parts),
         np.concatenate(w),
-        Affine.picking(index.astype(int) - 1, sum(sizes)),
+        StructureMap.picking(index.astype(int) - 1, sum(sizes)),
         index.shape[1] - 1,
         f"a common factor of degree {degree} of {len(parts)} polynomials",
         polynomials=Polynomials(places, degree),
@@ -78,7 +78,7 @@ def approximate_gcd(polynomials: Sequence[Any], degree: int, weights: Sequence[A
     )
 
 
-def _describe(places: tuple[Array, ...], answer: Fitted, general: StructuredDetails) -> FactorDetails:
+def _describe(places: tuple[Array, ...], answer: StructuredAnswer, general: StructuredDetails) -> FactorDetails:
     assert answer.fit is not None and isinstance(answer.fit.model, Multiples)
     factor, changed = answer.fit.model.factor, tuple(answer.parameters[part] for part in places)
     factor = factor / (factor[-1] or 1)

@@ -9,7 +9,7 @@ from lrmodel.data.checks import whole_number
 from lrmodel.data.labels import Labels
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.modes import Modes, powers
-from lrmodel.models.structured.answer import Fitted, StructuredDetails
+from lrmodel.models.structured.answer import StructuredAnswer, StructuredDetails
 from lrmodel.models.structured.model import read_parameters
 from lrmodel.models.structured.times.indexes import require_even
 
@@ -83,7 +83,7 @@ class SeriesDetails(StructuredDetails):
         return self._records.as_given(forecasts)
 
 
-def describe_series(records: Records, answer: Fitted, general: StructuredDetails) -> SeriesDetails:
+def describe_series(records: Records, answer: StructuredAnswer, general: StructuredDetails) -> SeriesDetails:
     """The components of fitted series."""
     stacked, poles = answer.matrix(), general.poles
     if poles is None:  # records so short that the kernel was sought directly
@@ -181,7 +181,7 @@ def _realised(P: Array, Q: Array) -> tuple[Array, Array, Array, Array]:
     return np.eye(order, k=outputs) - feedback @ C, B, C, Q[-1]
 
 
-def describe_system(records: Records, answer: Fitted, general: StructuredDetails) -> StructuredDetails:
+def describe_system(records: Records, answer: StructuredAnswer, general: StructuredDetails) -> StructuredDetails:
     """The system of a kernel. One whose last outputs the rest does not decide has no such form."""
     assert general.kernel is not None
     stacked, outputs = answer.matrix(), len(general.kernel)

@@ -8,7 +8,7 @@ import numpy as np
 from lrmodel.data.checks import one_of, real_number, whole_number
 from lrmodel.data.labels import Labels
 from lrmodel.linalg.arrays import Array
-from lrmodel.models.structured.form.affine import Affine, require_entries
+from lrmodel.models.structured.form.affine import StructureMap, require_entries
 from lrmodel.models.structured.form.scaling import read_weights
 from lrmodel.models.structured.identified import Records, describe_series, describe_system
 from lrmodel.models.structured.model import StructuredModel, read_parameters
@@ -86,7 +86,7 @@ def identify(
     return StructuredModel(
         values,
         w,
-        Affine.picking(index, values.size),
+        StructureMap.picking(index, values.size),
         rank,
         f"identification of {what} at lag {lag}, from {len(values):,} samples{gaps}",
         Labels() if us or several else ys[0][1],

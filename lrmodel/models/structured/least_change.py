@@ -14,9 +14,9 @@ from lrmodel.language.samples import random_entries
 from lrmodel.linalg import dense_blocks, sparse_rows
 from lrmodel.linalg.arrays import EPS, Array, adjoint, squares
 from lrmodel.linalg.limits import ENTRIES_PER_STEP, spend
-from lrmodel.models.structured.form.affine import Affine
+from lrmodel.models.structured.form.affine import StructureMap
 from lrmodel.models.structured.form.problem import Structured
-from lrmodel.models.structured.form.scaling import MOST_COUPLED, Scaled
+from lrmodel.models.structured.form.scaling import MOST_COUPLED, StructuredScaling
 
 _RIDGE = 4 * EPS  # times the order: the rounding of a Gram matrix with a unit diagonal. Refinement removes its effect
 _REFINEMENTS = 8
@@ -38,8 +38,8 @@ class LeastChange:
         Whether the form has the user's objective to rounding. If not, it is good for a start and for no claim.
     """
 
-    scaled: Scaled
-    structure: Affine
+    scaled: StructuredScaling
+    structure: StructureMap
     constant: float
     exact: bool
 
@@ -82,7 +82,7 @@ def least_change(reading: Reading, suits: Callable[[Structured], bool] = lambda 
     M.eliminate_zeros()
     counts, fixed = np.diff(M.indptr), np.isinf(w)
     data, coupling, is_exact = np.zeros(M.shape[1], target.dtype), None, True
-    structure = Affine(S, shift if shift.imag.any() else shift.real)
+    structure = StructureMap(S, shift if shift.imag.any() else shift.real)
     if counts.max() <= 1:
         rows = np.flatnonzero(counts)
         places, wanted, weight = M.indices, target[rows] / M.data, w[rows] * squares(M.data)
@@ -99,7 +99,7 @@ def least_change(reading: Reading, suits: Callable[[Structured], bool] = lambda 
     else:
         root = sparse_rows.scaled(M, np.sqrt(w))
         weights = np.bincount(root.indices, squares(root.data), len(data))
-        if not suits(Scaled.of(data, weights, structure, limits[0].limit).form):  # before the costly part
+        if not suits(StructuredScaling.of(data, weights, structure, limits[0].limit).form):  # before the costly part
             return None
         W = dense_blocks.gram(root, np.ones(len(w)))
         if (centre := _centre(root, W, np.sqrt(w) * target)) is None:
@@ -109,7 +109,9 @@ def least_change(reading: Reading, suits: Callable[[Structured], bool] = lambda 
     if not weights.any():
         return None
     constant = float(np.where(fixed, 0, w) @ squares(M @ data - target))
-    found = LeastChange(Scaled.of(data, weights, structure, limits[0].limit, coupling), structure, constant, is_exact)
+    found = LeastChange(
+        StructuredScaling.of(data, weights, structure, limits[0].limit, coupling), structure, constant, is_exact
+    )
     if not suits(found.scaled.form):
         return None
     if found.exact:

@@ -20,10 +20,10 @@ from lrmodel.data.labels import Labels
 from lrmodel.general.model import Model
 from lrmodel.linalg.arrays import Array, adjoint
 from lrmodel.models.completion.normalise import unit_of
-from lrmodel.models.structured.answer import Fitted, Setting, StructuredDetails
-from lrmodel.models.structured.form.affine import Affine, NotAffineError
+from lrmodel.models.structured.answer import StructuredAnswer, StructuredDetails, StructuredSetting
+from lrmodel.models.structured.form.affine import NotAffineError, StructureMap
 from lrmodel.models.structured.form.problem import Fit
-from lrmodel.models.structured.form.scaling import Scaled, read_coupling, read_weights
+from lrmodel.models.structured.form.scaling import StructuredScaling, read_coupling, read_weights
 from lrmodel.models.structured.form.shifts import Polynomials
 from lrmodel.models.structured.formulas import formulas
 from lrmodel.models.structured.times.indexes import index_of, require_even, require_same_rows
@@ -104,7 +104,7 @@ def read_parameters(data: Any, name: str) -> tuple[Array, Labels]:
     return values, labels
 
 
-def _has_shifts(affine: Affine) -> bool:
+def _has_shifts(affine: StructureMap) -> bool:
     """Whether the middle parameter recurs in other rows and columns, as a sample does in a Hankel matrix."""
     uses = affine.linear[:, [affine.linear.shape[1] // 2]].nonzero()[0]
     return all(len(set(lines)) > 1 for lines in np.divmod(uses, affine.shape[1]))
@@ -115,7 +115,7 @@ def _of_parts(matrix: Any) -> Any:
     return (sp.kron(matrix.real, np.eye(2)) + sp.kron(matrix.imag, [[0, -1], [1, 0]])).tocsc()
 
 
-def _read_structure(structure: Callable[[Array], Any], values: Array, unit: float) -> tuple[Affine, bool]:
+def _read_structure(structure: Callable[[Array], Any], values: Array, unit: float) -> tuple[StructureMap, bool]:
     """The map, and whether it had to be taken as one of the parameters' real and imaginary parts."""
 
     def function(flat: Array) -> Array:
@@ -129,11 +129,11 @@ def _read_structure(structure: Callable[[Array], Any], values: Array, unit: floa
         return matrix
 
     try:
-        return Affine.of(function, values.size, values.dtype, unit), False
+        return StructureMap.of(function, values.size, values.dtype, unit), False
     except NotAffineError:
         if values.dtype.kind != "c":
             raise
-    return Affine.of(function, 2 * values.size, float, unit), True  # it takes conjugates
+    return StructureMap.of(function, 2 * values.size, float, unit), True  # it takes conjugates
 
 
 class StructuredModel(Model):
@@ -143,20 +143,22 @@ class StructuredModel(Model):
         self,
         values: Array,
         weights: Array,
-        structure: Affine,
+        structure: StructureMap,
         rank: int,
         title: str,
         labels: Labels | None = None,
         *,
         coupling: tuple[Any, Any] | None = None,
         polynomials: Polynomials | None = None,
-        describe: Callable[[Fitted, StructuredDetails], Any] | None = None,
+        describe: Callable[[StructuredAnswer, StructuredDetails], Any] | None = None,
     ) -> None:
         if not weights.any():
             raise ValueError("there is nothing to fit: every value is missing or has the weight 0")
         self._labels, self._latest = labels or Labels(), None
-        scaled = Scaled.of(self._flat(values, weights.size), weights.ravel(), structure, rank, coupling, polynomials)
-        self._setting = Setting(scaled, structure, values, title, self._labels, describe)
+        scaled = StructuredScaling.of(
+            self._flat(values, weights.size), weights.ravel(), structure, rank, coupling, polynomials
+        )
+        self._setting = StructuredSetting(scaled, structure, values, title, self._labels, describe)
 
     @staticmethod
     def _flat(values: Array, size: int) -> Array:
@@ -232,7 +234,7 @@ class StructuredModel(Model):
             if values.dtype.kind == "c" and like.dtype.kind != "c":
                 raise TypeError("start is complex, but the data are real")
             point = Fit(self._flat(values.astype(like.dtype, order="C"), len(scaled.form.data)) / scaled.unit)
-        return Posed(scaled.form, partial(Fitted, self._setting), point)
+        return Posed(scaled.form, partial(StructuredAnswer, self._setting), point)
 
     def _publish(self, result: Result) -> None:
         self._latest = result.answer.matrix()

@@ -12,12 +12,12 @@ from lrmodel.general.proof import program
 from lrmodel.general.proof.multipliers import Term
 from lrmodel.linalg.layouts import Layout
 from lrmodel.models.structured.form.lifting import LiftedDual, PerspectiveDual
-from lrmodel.models.structured.form.scaling import Scaled
+from lrmodel.models.structured.form.scaling import StructuredScaling
 
 _SHARES = (0, 4, 64, 1024, 2**14, 2**18)  # of what the evidence needs, to give up of the bound
 
 
-def prove(scaled: Scaled, dual: Any) -> Proof:
+def prove(scaled: StructuredScaling, dual: Any) -> Proof:
     """The bound that a solve's dual point shows, in the user's units."""
     unit = Fraction(scaled.unit) ** 2 * Fraction(scaled.weight_unit)
     if isinstance(dual, LiftedDual):
@@ -74,4 +74,4 @@ def _perspective(dual: PerspectiveDual, unit: Fraction) -> Proof:
         Term("squares", Layout((n, 1)), sp.eye_array(n, format="csr"), zeros, zeros, weights, 0, weights),
         Term("rank", layout, A, layout.pack(at_data), y, q, form.rank),
     ]
-    return program.prove(program.Stated(zeros, terms, zeros, unit))
+    return program.prove(program.StatedProgram(zeros, terms, zeros, unit))

@@ -14,7 +14,7 @@ from lrmodel.core.rationals import concluded
 from lrmodel.core.tolerance import Objective
 from lrmodel.language.parts import Reading
 from lrmodel.linalg.arrays import Array
-from lrmodel.models.structured.answer import Fitted, Setting
+from lrmodel.models.structured.answer import StructuredAnswer, StructuredSetting
 from lrmodel.models.structured.form.kernel import Equations
 from lrmodel.models.structured.form.problem import Fit, Structured
 from lrmodel.models.structured.least_change import LeastChange, least_change
@@ -32,8 +32,8 @@ def recognise(reading: Reading, start: dict[int, Array] | None) -> Posed | None:
     point = None
     if start:
         point = Fit(found.parameters(reading.space.coordinates(start)) / found.scaled.unit)
-    setting = Setting(found.scaled, found.structure, form.data, title)
-    return Posed(form, partial(Recognised, setting, reading=reading, found=found), point, exact=found.exact)
+    setting = StructuredSetting(found.scaled, found.structure, form.data, title)
+    return Posed(form, partial(RecognisedStructured, setting, reading=reading, found=found), point, exact=found.exact)
 
 
 def _suits(form: Structured) -> bool:
@@ -51,7 +51,7 @@ def _suits(form: Structured) -> bool:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Recognised(Fitted):
+class RecognisedStructured(StructuredAnswer):
     """A structured answer in terms of the user's problem."""
 
     reading: Reading

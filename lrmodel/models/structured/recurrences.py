@@ -19,9 +19,9 @@ from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.layouts import Layout
 from lrmodel.linalg.normal_equations import NormalEquations, Solve
 from lrmodel.models.structured import certificate
-from lrmodel.models.structured.form.affine import Affine
+from lrmodel.models.structured.form.affine import StructureMap
 from lrmodel.models.structured.form.problem import Fit
-from lrmodel.models.structured.form.scaling import Scaled
+from lrmodel.models.structured.form.scaling import StructuredScaling
 from lrmodel.models.structured.form.shifts import find_polynomials, find_series
 from lrmodel.models.structured.solvers.marquardt import descend
 from lrmodel.models.structured.solvers.search import space_for
@@ -35,7 +35,7 @@ class Recurrence:
 
     matrix: Any
     offset: Array
-    structure: Affine
+    structure: StructureMap
     rank: int
 
     def projected(self, x: Array) -> Array:
@@ -75,9 +75,9 @@ class Recurrence:
         """p."""
         return self.matrix @ x[: self.matrix.shape[1]] + self.offset
 
-    def _projection(self, x: Array) -> Scaled:
+    def _projection(self, x: Array) -> StructuredScaling:
         """The problem of finding the nearest parameters whose matrix has the rank."""
-        return Scaled.of(self._parameters(x), np.ones(len(self.offset)), self.structure, self.rank)
+        return StructuredScaling.of(self._parameters(x), np.ones(len(self.offset)), self.structure, self.rank)
 
     def _is_near(self, x: Array, exact: Array, admitted: float) -> bool:
         """Whether the parameters at x are these, up to rounding or to a share of their variation."""
@@ -119,4 +119,4 @@ def find(matrix: Any, offset: Array, shape: tuple[int, ...], rank: int) -> Recur
     index = index.reshape(shape)
     if not (find_series(index, rank) or find_polynomials(index, rank)):
         return None
-    return Recurrence(matrix[rows], offset[rows], Affine.picking(index, len(rows)), rank)
+    return Recurrence(matrix[rows], offset[rows], StructureMap.picking(index, len(rows)), rank)

@@ -10,8 +10,8 @@ import numpy as np
 from lrmodel.data.checks import one_of
 from lrmodel.data.labels import Labels
 from lrmodel.linalg.arrays import Array
-from lrmodel.models.structured.answer import Fitted, StructuredDetails
-from lrmodel.models.structured.form.affine import Affine
+from lrmodel.models.structured.answer import StructuredAnswer, StructuredDetails
+from lrmodel.models.structured.form.affine import StructureMap
 from lrmodel.models.structured.form.scaling import place, read_weights
 from lrmodel.models.structured.model import StructuredModel, read_parameters
 from lrmodel.models.structured.times.indexes import index_of, require_same_rows
@@ -80,7 +80,7 @@ def total_least_squares(
         index, values, w = _shared(_labels(structure, C.shape, n), C, w)
     describe = partial(_describe, (left.shape, right.shape), (left_labels, right_labels), names)
     title = f"total least squares of {m:,} equations in {n:,} unknowns"
-    return StructuredModel(values, w, Affine.picking(index, values.size), n, title, describe=describe)
+    return StructuredModel(values, w, StructureMap.picking(index, values.size), n, title, describe=describe)
 
 
 def _labels(structure: Any, shape: tuple[int, ...], n: int) -> Array:
@@ -110,7 +110,11 @@ def _shared(labels: Array, C: Array, w: Array) -> tuple[Array, Array, Array]:
 
 
 def _describe(
-    shapes: tuple[Any, Any], labels: tuple[Labels, Labels], names: list[Any], answer: Fitted, general: StructuredDetails
+    shapes: tuple[Any, Any],
+    labels: tuple[Labels, Labels],
+    names: list[Any],
+    answer: StructuredAnswer,
+    general: StructuredDetails,
 ) -> RegressionDetails:
     A, B = np.hsplit(answer.setting.structure(answer.parameters), [int(np.prod(shapes[0][1:]))])
     sizes = abs(A).max(axis=0)

@@ -21,7 +21,7 @@ from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.limits import require_dense
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.pattern import Pattern
-from lrmodel.models.completion.answer import Completed, CompletionDetails, Setting
+from lrmodel.models.completion.answer import CompletionAnswer, CompletionDetails, CompletionSetting
 from lrmodel.models.completion.centring import CENTERS, centred
 from lrmodel.models.completion.form import Completion, Kind
 from lrmodel.models.completion.normalise import Normalised
@@ -107,8 +107,10 @@ class SurrogateModel(ReadyModel):
             )
         if point is None and settings.choose(choice.form)[0].name == "admm":  # the others have their own start
             point = choice.start
-        setting = Setting(normalised, self._labels, self._center, offset, None, self._form.values, self._variables)
-        answer = partial(Filled, setting, choice=choice)
+        setting = CompletionSetting(
+            normalised, self._labels, self._center, offset, None, self._form.values, self._variables
+        )
+        answer = partial(SurrogateAnswer, setting, choice=choice)
         return Posed(choice.form, answer, point, choice.ending is Ending.INTERRUPTED, choice.ending is not None)
 
     def _publish(self, result: Result) -> None:
@@ -140,7 +142,7 @@ class SurrogateDetails(CompletionDetails):
 
 
 @dataclass(frozen=True, eq=False)
-class Filled(Completed):
+class SurrogateAnswer(CompletionAnswer):
     """See `Result`. The form's point is dense; `factors` leave out its singular values below `tol` of the largest."""
 
     choice: Choice
@@ -172,7 +174,7 @@ class Filled(Completed):
         shape, i, j = self.setting.labels.pairs(rows, cols, self._pattern.shape)
         return self._dense[i, j].reshape(shape)[()]
 
-    def distance(self, other: Completed) -> float:
+    def distance(self, other: CompletionAnswer) -> float:
         X, Y = self.outcome.upper.point, other.outcome.upper.point
         return float(np.linalg.norm(X - Y) / (max(np.linalg.norm(X), np.linalg.norm(Y)) or 1))
 

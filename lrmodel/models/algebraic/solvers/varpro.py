@@ -60,13 +60,13 @@ def _project(form: Algebraic, kernel: Array) -> Array | None:
 
 
 @dataclass(frozen=True, eq=False)
-class _Trial:
+class _CurveTrial:
     form: Algebraic
     curve: Curve
     cost: float
 
     @classmethod
-    def at(cls, form: Algebraic, kernel: Array) -> "_Trial":
+    def at(cls, form: Algebraic, kernel: Array) -> "_CurveTrial":
         kernel = kernel / np.linalg.norm(kernel)
         if (Q := _project(form, kernel)) is None:
             return cls(form, Curve(kernel, form.points), math.inf)
@@ -84,7 +84,7 @@ class _Trial:
         J = phi @ self._tangents() / length[:, None]
         return Expansion(distance @ J, J.T @ J, J.T @ J, np.ones(J.shape[1]))
 
-    def moved(self, step: Array) -> "_Trial":
+    def moved(self, step: Array) -> "_CurveTrial":
         return self.at(self.form, self.curve.kernel + self._tangents() @ step)
 
     def _tangents(self) -> Array:
@@ -110,7 +110,7 @@ def _run(form: Algebraic, request: Request) -> Candidates:
     yield Candidate(None, (), steps=0, final=form.degree == 1)  # the hyperplane may be optimal already
     for k in range(1 + (_RESTARTS if request.restarts is None else request.restarts)):
         chosen = request.rng.permutation(P)[:size] if k else P
-        first = _Trial.at(form, request.start.kernel if request.start and not k else _taubin(form, chosen))
+        first = _CurveTrial.at(form, request.start.kernel if request.start and not k else _taubin(form, chosen))
         yield Candidate(first.curve, None, promising=False, final=first.cost <= noise)
         for trial in descend(first, FEASIBILITY * request.tol, noise):
             yield Candidate(trial.fit(), None, promising=False)

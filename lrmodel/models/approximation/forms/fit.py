@@ -33,7 +33,7 @@ def inexpressible(objective: str) -> ValueError:
     )
 
 
-class Frame(Protocol):
+class Normalisation(Protocol):
     """The way between a problem as stated and its normalised form."""
 
     def objective(self, value: float) -> float:
@@ -46,7 +46,7 @@ class Frame(Protocol):
         """The user's matrix L Rᴴ as a point of the normalised problem."""
 
 
-class Fit(Form):
+class Approximation(Form):
     """Approximate a matrix by one of rank at most `rank`. A point is a `LowRank`."""
 
     rank: int
@@ -66,7 +66,7 @@ class Fit(Form):
         """The positions that have data, or None for all."""
         return None
 
-    def normalised(self) -> tuple["Fit", Frame]:
+    def normalised(self) -> tuple["Approximation", Normalisation]:
         """The same problem at least as tall as wide and with data near 1, and the way back."""
         raise NotImplementedError
 
@@ -84,7 +84,7 @@ class Fit(Form):
 
     def pooled(self, best: Any, earlier: Any, later: Any) -> Any:
         """With the minima of both. The repeated first start is no further evidence for its minimum."""
-        if isinstance(earlier, Found) and isinstance(later, Found):
+        if isinstance(earlier, SearchedPoint) and isinstance(later, SearchedPoint):
             return replace(best, minima=earlier.minima + later.minima[1:])
         return best
 
@@ -95,7 +95,7 @@ class Fit(Form):
 
 
 @dataclass(frozen=True, eq=False)
-class PatternFit(Fit):
+class PatternFit(Approximation):
     """Fit `values` on `pattern`, with positive `weights`.
 
     Attributes
@@ -209,7 +209,7 @@ class Rescaled(Generic[_Form]):
 
 
 @dataclass(frozen=True, eq=False)
-class Found(LowRank):
+class SearchedPoint(LowRank):
     """A point, with the values at which the search's starts have ended so far."""
 
     minima: tuple[float, ...] = ()

@@ -16,7 +16,7 @@ from lrmodel.linalg.limits import TooLargeError, require_dense
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.operators import GUARD
 from lrmodel.linalg.pattern import Pattern
-from lrmodel.models.approximation.forms.fit import FULL_SVD_WORK, Fit, PatternFit, inexpressible
+from lrmodel.models.approximation.forms.fit import FULL_SVD_WORK, Approximation, PatternFit, inexpressible
 from lrmodel.models.completion.normalise import unit_of
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ _MOST_OPERATOR_CELLS = 1 << 36  # an operator's Frobenius norm takes a product f
 
 
 @dataclass(frozen=True)
-class Norm:
+class UnitaryNorm:
     """The p-norm of the `count` largest singular values, or of all. The objective is its `degree`-th power."""
 
     name: str
@@ -57,11 +57,11 @@ class Norm:
         return cp.lambda_sum_largest(dilation, self.count)
 
 
-FROBENIUS = Norm("Frobenius", 2, degree=2)
+FROBENIUS = UnitaryNorm("Frobenius", 2, degree=2)
 
 
 @dataclass(frozen=True, eq=False)
-class Unitary(Fit):
+class Unitary(Approximation):
     """Minimise the `norm` of A (data − X) Bᴴ.
 
     Attributes
@@ -80,10 +80,10 @@ class Unitary(Fit):
 
     data: Array | Implicit
     rank: int
-    norm: Norm = FROBENIUS
+    norm: UnitaryNorm = FROBENIUS
     size: float | None = None
     sides: tuple[Array, Array] | None = None
-    frame: "Scaled | None" = None
+    frame: "UnitaryScaling | None" = None
     subtracted: Array | float = 0.0
 
     @property
@@ -219,7 +219,7 @@ class Unitary(Fit):
         keep, svd = [*range(r - 1), r], self.svd
         return LowRank(svd.U[:, keep], svd.s[keep], svd.V[:, keep])
 
-    def normalised(self) -> tuple["Unitary", "Scaled"]:
+    def normalised(self) -> tuple["Unitary", "UnitaryScaling"]:
         """The same problem without `sides`, at least as tall as wide and with data near 1, and the way back."""
         data = self.data if self.sides is None else self.sides[0] @ self.matrix @ adjoint(self.sides[1])
         wide = data.shape[0] < data.shape[1]
@@ -230,7 +230,7 @@ class Unitary(Fit):
             unit = unit_of(data)
             data = (adjoint(data) if wide else data) / unit
         form = replace(self, data=data, rank=min(self.rank, data.shape[1]), size=self.size and self.size / unit)
-        frame = Scaled(self, unit, wide)
+        frame = UnitaryScaling(self, unit, wide)
         subtracted = np.atleast_2d(self.subtracted / unit)
         subtracted = subtracted.T if wide else subtracted
         return replace(form, sides=None, frame=self.sides and frame, subtracted=subtracted), frame
@@ -242,7 +242,7 @@ class Unitary(Fit):
 
 
 @dataclass(frozen=True, eq=False)
-class Scaled:
+class UnitaryScaling:
     """The `Frame` of a `Unitary` problem."""
 
     original: Unitary

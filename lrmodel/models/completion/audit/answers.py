@@ -15,7 +15,7 @@ from lrmodel.data.labels import Labels
 from lrmodel.linalg.arrays import Array, adjoint
 from lrmodel.linalg.limits import TooLargeError
 from lrmodel.linalg.lowrank import LowRank
-from lrmodel.models.completion.answer import Completed
+from lrmodel.models.completion.answer import CompletionAnswer
 from lrmodel.models.completion.audit.judgement import Audit
 from lrmodel.models.completion.normalise import Normalised
 
@@ -24,8 +24,8 @@ _LARGEST = 1e100  # times the data: an answer beyond this would overflow when sq
 
 
 def audit_completion(present: Any, answer: Any, dual: Any, standard: Standard) -> Verdict:
-    """The verdict on a completion, where `present` makes a `Completed` of an outcome."""
-    blank: Completed = present(None)
+    """The verdict on a completion, where `present` makes a `CompletionAnswer` of an outcome."""
+    blank: CompletionAnswer = present(None)
     setting, normalised = blank.setting, blank.setting.normalised
     offsets = offset_at(setting.offset, normalised.original.pattern.cols) / normalised.unit
     found = Audit.of(normalised, *_point(answer, blank), offsets, standard, blank.objective)
@@ -62,7 +62,7 @@ def _aligned(given: Any, labels: Labels, name: str) -> Any:
     return given
 
 
-def _point(answer: Any, blank: Completed) -> tuple[LowRank, Array]:
+def _point(answer: Any, blank: CompletionAnswer) -> tuple[LowRank, Array]:
     """The answer without the offset, and its error on the pattern, in the form's units."""
     setting, unit = blank.setting, blank.setting.normalised.unit
     if isinstance(answer, Result):

@@ -12,7 +12,7 @@ from lrmodel.linalg.lowrank import LowRank
 from lrmodel.models.completion.solvers.subproblem import Subproblem, ridge_cubic, ridge_pull
 
 
-class Factors(Protocol):
+class Factored(Protocol):
     """Z, with its residual and its search direction D."""
 
     Z: Array
@@ -32,7 +32,7 @@ def descend(
 ) -> tuple[LowRank, float, int]:
     """Improve X as `minimise` says; return the new X, its error and the steps taken."""
     pattern, m, Z = problem.pattern, X.shape[0], np.vstack([X.U, X.V]) * np.sqrt(X.s)
-    factors: Factors
+    factors: Factored
     if pattern.small:
         factors = Dense(Z, pattern.dense(problem.residual(X)), pattern.dense(problem.weight_vector), problem.ridge)
     else:
@@ -44,7 +44,7 @@ def descend(
     return LowRank.of_product(Z[:m], Z[m:]), error, taken
 
 
-def minimise(factors: Factors, goal: float, reduction: float, steps: int, deadline: float) -> tuple[float, int]:
+def minimise(factors: Factored, goal: float, reduction: float, steps: int, deadline: float) -> tuple[float, int]:
     """Go on until the error is below `goal`, or has fallen by `reduction`, or `steps` are taken.
 
     The error is the gradient's norm, scaled by the Hessian's diagonal. The objective is a quartic along any
@@ -81,7 +81,7 @@ def _first_root(c0: float, c1: float, c2: float, c3: float) -> float:
 
 
 class Dense:
-    """`Factors` for a dense weighted residual Y and weights W, or for a stack of such problems without a ridge."""
+    """`Factored` for a dense weighted residual Y and weights W, or for a stack of such problems without a ridge."""
 
     def __init__(self, Z: Array, Y: Array, W: Array, ridge: float = 0.0) -> None:
         self.Z, self._Y, self._W, self._ridge = Z, Y, W, ridge

@@ -32,7 +32,7 @@ class Face:
     reduced: Reduced
     witness: Json
     section: Json
-    shown: face.Face
+    shown: face.ExactFace
     c: Fraction
 
     @property
@@ -70,7 +70,7 @@ def face_of(reduced: Reduced, solved: Outcome, M: LowRank) -> Face | Failure:
 
     def tested(found: Json, section: Json, c: float) -> Face:
         section = dict.fromkeys(face.FACE_KEYS.split()) | section | {"eta": str(Fraction(eta))}
-        shown = face.Face.of(bounds_of(reduced, found), Fields(section, "face", face.FACE_KEYS))
+        shown = face.ExactFace.of(bounds_of(reduced, found), Fields(section, "face", face.FACE_KEYS))
         return Face(reduced, found, section, shown, Fraction(c))
 
     if r == n and (exact := exact_witness(reduced, X, y)) and len(exact["point"]["scales"]["integers"]) == n:

@@ -34,7 +34,7 @@ _ROUNDING = 1e-12  # of a norm computed in floats
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class UniquenessSearch:
     """The test for one result. `present` turns a point of the normalised form into the user's matrix."""
 
     reduced: Reduced

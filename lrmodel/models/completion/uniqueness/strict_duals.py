@@ -12,7 +12,7 @@ import numpy as np
 from lrmodel.checker.confinement import TANGENT_KEYS, Confinement, tangent_form
 from lrmodel.checker.exact import Matrix, ProofError, require
 from lrmodel.checker.fields import Fields
-from lrmodel.checker.problem import Point
+from lrmodel.checker.problem import ExactPoint
 from lrmodel.core.rationals import Json, as_json, as_vector, claim, factor, floats, fractions, room, rounded, simplest
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.lowrank import LowRank
@@ -64,7 +64,7 @@ class Strict:
             f"a proof can carry uniqueness up to rank × (rows + columns) = {_MOST_SAVED_ORDER:,}, counting complex "
             f"data fourfold, and this has {order:,}; result.prove() proves the optimum alone",
         )
-        point = Point.read(Fields(self.witness, "tangent", TANGENT_KEYS), "point", problem.shape)
+        point = ExactPoint.read(Fields(self.witness, "tangent", TANGENT_KEYS), "point", problem.shape)
         c, evidence = injectivity_evidence(partial(tangent_form, problem, point), self.c)
         return self.witness | evidence | {"radius": claim(self.confinement.radius(c), upward=True)}
 

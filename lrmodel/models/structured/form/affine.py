@@ -22,14 +22,16 @@ class NotAffineError(ValueError):
 
 
 @dataclass(frozen=True, eq=False)
-class Affine:
+class StructureMap:
     """S(p) = offset + linear·p, where `linear` has one row for each entry of S, taken by rows."""
 
     linear: Any
     offset: Array
 
     @classmethod
-    def picking(cls, index: Array, size: int, factors: Array | None = None, offset: Array | None = None) -> "Affine":
+    def picking(
+        cls, index: Array, size: int, factors: Array | None = None, offset: Array | None = None
+    ) -> "StructureMap":
         """S(p) = offset + factors·p[index]. An index of −1 stands for no parameter."""
         require_entries(index.size)
         places, starts = index.astype(np.int32, order="C").ravel(), np.arange(index.size + 1, dtype=np.int32)
@@ -40,7 +42,7 @@ class Affine:
         return cls(linear, np.broadcast_to(0.0, index.shape) if offset is None or not offset.any() else _plain(offset))
 
     @classmethod
-    def of(cls, function: Callable[[Array], Array], size: int, dtype: Any, unit: float) -> "Affine":
+    def of(cls, function: Callable[[Array], Array], size: int, dtype: Any, unit: float) -> "StructureMap":
         """The map that `function` computes on vectors, checked at a random one whose entries are about `unit`."""
         trial = unit * gaussian(np.random.default_rng(0), (1, size), dtype)[0]
         expected = function(trial.copy())
@@ -57,7 +59,7 @@ class Affine:
                 raise NotAffineError("structure must be an affine function that gives finite matrices of one shape")
             return (value - offset) / far
 
-        def agrees(found: "Affine") -> bool:
+        def agrees(found: "StructureMap") -> bool:
             return bool(abs(found(trial) - expected).max() <= _AGREEMENT * abs(expected).max())
 
         factors = slope(np.ones(size))
@@ -108,26 +110,26 @@ class Affine:
         matrix = (self.linear @ p).reshape(self.shape)
         return matrix + self.offset if self.offset.any() else matrix
 
-    def transposed(self) -> "Affine":
+    def transposed(self) -> "StructureMap":
         """S(p)ᵀ."""
-        return Affine(self.linear[np.arange(self.offset.size).reshape(self.shape).T.ravel()], self.offset.T)
+        return StructureMap(self.linear[np.arange(self.offset.size).reshape(self.shape).T.ravel()], self.offset.T)
 
-    def scaled(self, rows: Array, columns: Array) -> "Affine":
+    def scaled(self, rows: Array, columns: Array) -> "StructureMap":
         """diag(rows)·S(p)·diag(columns)."""
         if (rows == 1).all() and (columns == 1).all():
             return self
         factors, linear = np.outer(rows, columns), self.linear
         values = linear.data * np.repeat(factors.ravel(), np.diff(linear.indptr))
-        return Affine(sp.csr_array((values, linear.indices, linear.indptr), linear.shape), self.offset * factors)
+        return StructureMap(sp.csr_array((values, linear.indices, linear.indptr), linear.shape), self.offset * factors)
 
-    def as_real(self, split: bool) -> "Affine":
+    def as_real(self, split: bool) -> "StructureMap":
         """[[Re S, −Im S], [Im S, Re S]], of twice the rank. If `split`, of each parameter's two parts in turn."""
         linear = sp.kron(self.linear, [[1, 1j]], "csr") if split else self.linear
         stacked = sp.vstack([linear.real, linear.imag, -linear.imag], "csr")
         stacked.eliminate_zeros()
         re, im, minus = np.arange(3 * self.offset.size).reshape(3, *self.shape)
         offset = np.block([[self.offset.real, -self.offset.imag], [self.offset.imag, self.offset.real]])
-        return Affine(stacked[np.block([[re, minus], [im, re]]).ravel()], offset)
+        return StructureMap(stacked[np.block([[re, minus], [im, re]]).ravel()], offset)
 
 
 def _plain(values: Array) -> Array:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from lrmodel.linalg.arrays import Array, power_of_two
-from lrmodel.models.structured.form.affine import Affine
+from lrmodel.models.structured.form.affine import StructureMap
 from lrmodel.models.structured.form.problem import Structured
 
 # The perspective bound takes this much less curvature than the weights offer, so that what is left is strictly
@@ -48,7 +48,7 @@ class Lifting:
         return blocks * m, math.comb(blocks, 2) * math.comb(m, 2)
 
     @cached_property
-    def _structure(self) -> Affine:
+    def _structure(self) -> StructureMap:
         narrow = self.form.window(self.form.rank + 1)
         return narrow if self.form.is_real else narrow.as_real(split=True)
 
@@ -167,7 +167,7 @@ class Perspective:
     columns: Array
 
     @cached_property
-    def structure(self) -> Affine:
+    def structure(self) -> StructureMap:
         """The scaled matrix."""
         return self.form.window(self.window).scaled(self.rows, self.columns)
 

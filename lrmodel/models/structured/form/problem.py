@@ -12,7 +12,7 @@ from lrmodel.data.typical import typical_sizes
 from lrmodel.linalg.arrays import Array, inner, squares
 from lrmodel.linalg.pattern import Pattern
 from lrmodel.linalg.subspaces import Subspaces
-from lrmodel.models.structured.form.affine import Affine
+from lrmodel.models.structured.form.affine import StructureMap
 from lrmodel.models.structured.form.shifts import Polynomials, Series, find_polynomials, find_series
 
 # Fixed values that a subspace may be unable to meet get this weight, the others' being about 1. It leaves them
@@ -58,7 +58,7 @@ class Structured(Form):
 
     data: Array
     weights: Array
-    structure: Affine
+    structure: StructureMap
     rank: int
     coupling: tuple[Any, Any] | None = None
     polynomials: Polynomials | None = None
@@ -160,12 +160,12 @@ class Structured(Form):
         return isinstance(self.pattern, Series)
 
     @cached_property
-    def wide(self) -> Affine:
+    def wide(self) -> StructureMap:
         """S or its transpose, whichever has fewer rows."""
         m, n = self.structure.shape
         return self.structure if m <= n else self.structure.transposed()
 
-    def window(self, rows: int | None) -> Affine:
+    def window(self, rows: int | None) -> StructureMap:
         """A matrix with the same rank limit: for series their Hankel matrix with `rows` rows, and otherwise `wide`."""
         if rows is None or not isinstance(self.pattern, Series):
             return self.wide
@@ -173,7 +173,7 @@ class Structured(Form):
             raise ValueError(f"a window of {rows} rows does not give the same rank limit")
         if rows == self.wide.shape[0]:  # the same columns, perhaps in another order
             return self.wide
-        return Affine.picking(self.pattern.window(rows), len(self.data))
+        return StructureMap.picking(self.pattern.window(rows), len(self.data))
 
     def refuse(self, method: str) -> None:
         if method == "conic":

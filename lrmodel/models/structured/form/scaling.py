@@ -12,7 +12,7 @@ from lrmodel.linalg.arrays import Array, adjoint, power_of_two
 from lrmodel.linalg.limits import TooLargeError
 from lrmodel.models.approximation.forms.weight_matrix import semidefinite
 from lrmodel.models.completion.normalise import unit_of
-from lrmodel.models.structured.form.affine import Affine
+from lrmodel.models.structured.form.affine import StructureMap
 from lrmodel.models.structured.form.problem import Structured
 from lrmodel.models.structured.form.shifts import Polynomials
 
@@ -81,7 +81,7 @@ def _require_small(size: int) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class Scaled:
+class StructuredScaling:
     """A form, and what its 1 stands for in the parameters and in the weights. Both are powers of two."""
 
     form: Structured
@@ -93,11 +93,11 @@ class Scaled:
         cls,
         data: Array,
         weights: Array,
-        structure: Affine,
+        structure: StructureMap,
         rank: int,
         coupling: tuple[Any, Any] | None = None,
         polynomials: Polynomials | None = None,
-    ) -> "Scaled":
+    ) -> "StructuredScaling":
         """From flat data and weights. A complex structure of real parameters is replaced by its real form."""
         data = np.where(weights > 0, data, 0)
         counted = (weights > 0) & np.isfinite(weights)
@@ -107,7 +107,7 @@ class Scaled:
         if copies == 2:
             structure = structure.as_real(split=False)
         if structure.offset.any():
-            structure = Affine(structure.linear, structure.offset / unit)
+            structure = StructureMap(structure.linear, structure.offset / unit)
         if coupling and coupling[0].count_nonzero() > np.count_nonzero(weights):
             coupling = coupling[0] / root**2, coupling[1] / root
         else:

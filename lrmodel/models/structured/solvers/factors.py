@@ -12,15 +12,15 @@ from lrmodel.linalg.subspaces import Multiples, shifts
 from lrmodel.models.structured.form.problem import Structured
 from lrmodel.models.structured.form.shifts import Polynomials
 from lrmodel.models.structured.solvers.image import EXACT, GRADUAL, Image
-from lrmodel.models.structured.solvers.marquardt import Found
+from lrmodel.models.structured.solvers.marquardt import Descents
 
 # The default search ends after so many starts without a better cost, half as many at that cost, or five times as
 # many in all. It is more patient where a step is cheap.
 _PATIENCE, _MOST_PATIENCE, _WORK = 6, 30, 1e4
 
 
-class Factors:
-    """See `marquardt.Space`."""
+class CommonFactors:
+    """See `marquardt.Parametrisation`."""
 
     def __init__(self, form: Structured, pattern: Polynomials) -> None:
         self._form, self._parts, self._degree = form, pattern.parts, pattern.degree
@@ -65,7 +65,7 @@ class Factors:
         chosen += list(rng.standard_normal(max(self._degree - len(chosen), 0)))
         return Multiples(Modes(np.array(chosen), form.is_real, 1).recurrence())
 
-    def starts(self, rng: np.random.Generator, found: Found) -> Iterator[tuple[Multiples, Sequence[float]]]:
+    def starts(self, rng: np.random.Generator, found: Descents) -> Iterator[tuple[Multiples, Sequence[float]]]:
         data = self._form.data
         for model in self.near(data):
             yield model, self.softnesses
@@ -75,7 +75,7 @@ class Factors:
                 noise = rng.standard_normal(len(part)) * np.linalg.norm(data[part]) / np.sqrt(len(part))
             yield self._by_roots(data[part] + (noise if rounds % 2 else 0), min(rounds, 2), rng), self.softnesses
 
-    def enough(self, found: Found) -> bool:
+    def enough(self, found: Descents) -> bool:
         patience = np.clip(_WORK / len(self._form.data) / self._degree, _PATIENCE, _MOST_PATIENCE)
         tried = len(found.costs) >= len(self._degrees) + 2
         return bool(tried and 2 * found.hits >= patience) or found.exhausted(patience)

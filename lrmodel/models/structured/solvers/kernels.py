@@ -12,7 +12,7 @@ from lrmodel.linalg import graded
 from lrmodel.linalg.arrays import Array, adjoint, gaussian
 from lrmodel.models.structured.form.kernel import Equations, Projection
 from lrmodel.models.structured.form.problem import Fit, Structured
-from lrmodel.models.structured.solvers.marquardt import Expansion, Found
+from lrmodel.models.structured.solvers.marquardt import Descents, Expansion
 from lrmodel.models.structured.solvers.truncation import iterates
 
 # With a soft penalty on R·S(p̂) the best kernel is that of the SVD. Hardening it by degrees follows that
@@ -115,7 +115,7 @@ def _frame(R: Array) -> Array:
 
 
 class Kernels:
-    """See `marquardt.Space`."""
+    """See `marquardt.Parametrisation`."""
 
     def __init__(self, form: Structured) -> None:
         self._form, self.equations, self.noise = form, Equations.of(form), form.noise
@@ -133,7 +133,7 @@ class Kernels:
         triangle: Any = np.linalg.qr((S * scale[:, None]).T, mode="r")
         return graded.svd(triangle).V[:, self._form.rank :].T * scale
 
-    def starts(self, rng: np.random.Generator, found: Found) -> Iterator[tuple[Array, Sequence[float]]]:
+    def starts(self, rng: np.random.Generator, found: Descents) -> Iterator[tuple[Array, Sequence[float]]]:
         form, equations = self._form, self.equations
         S = form.wide(form.data)
         whole = form.wide.linear @ (form.weights == 0) == 0
@@ -152,7 +152,7 @@ class Kernels:
             R = gaussian(rng, first.shape, first.dtype) * equations.balance
             yield R, gradual[2 + count % 2 * 2 :] if gradual is _HOMOTOPY else gradual[1:]
 
-    def enough(self, found: Found) -> bool:
+    def enough(self, found: Descents) -> bool:
         size = self.equations.corank * max(self._form.rank, 1) * math.prod(self.equations.shape)
         most = min(_MOST_STARTS, max(2, _WORK // size))
         least = min(_MOST_STARTS, _FREE_WORK // size)

@@ -40,7 +40,7 @@ class Trial(Protocol):
         """The trial that a step leads to."""
 
 
-class Space(Protocol):
+class Parametrisation(Protocol):
     """One way to describe matrices of low rank."""
 
     softnesses: Sequence[float]
@@ -52,14 +52,14 @@ class Space(Protocol):
     def near(self, values: Array) -> list[Any]:
         """Models for parameters whose matrix nearly has the rank."""
 
-    def starts(self, rng: np.random.Generator, found: "Found") -> Iterator[tuple[Any, Sequence[float]]]:
+    def starts(self, rng: np.random.Generator, found: "Descents") -> Iterator[tuple[Any, Sequence[float]]]:
         """Models to descend from, the best guess first, each with its softnesses. There is no end to them."""
 
-    def enough(self, found: "Found") -> bool:
+    def enough(self, found: "Descents") -> bool:
         """Whether further starts are unlikely to pay."""
 
 
-class Found:
+class Descents:
     """What the descents so far have reached: the best confirmed point, each one's cost, and their steps in all."""
 
     def __init__(self, noise: float) -> None:

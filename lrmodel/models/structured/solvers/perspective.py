@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse.linalg
 
 from lrmodel.linalg.arrays import Array, adjoint
-from lrmodel.models.structured.form.affine import Affine
+from lrmodel.models.structured.form.affine import StructureMap
 from lrmodel.models.structured.form.lifting import Perspective, PerspectiveDual
 from lrmodel.models.structured.form.problem import Structured
 from lrmodel.models.structured.form.shifts import Series
@@ -64,7 +64,7 @@ def at_optimum(form: Structured, values: Array) -> PerspectiveDual | None:
     return PerspectiveDual(perspective, shift.reshape(S.shape))
 
 
-def _scaled(form: Structured, window: int | None, S: Affine) -> Perspective:
+def _scaled(form: Structured, window: int | None, S: StructureMap) -> Perspective:
     """Scale rows, then columns, as far as the weights allow. Columns with a missing parameter get 0."""
     if form.is_series and form.weights.min() == form.weights.max():
         return Perspective(form, window, np.ones(S.shape[0]), np.ones(S.shape[1]))  # they would come out nearly equal

@@ -13,9 +13,9 @@ from lrmodel.models.structured.form.lifting import Lifting, PerspectiveDual
 from lrmodel.models.structured.form.problem import Structured
 from lrmodel.models.structured.form.shifts import Polynomials, Series
 from lrmodel.models.structured.solvers import interior, lifted, perspective
-from lrmodel.models.structured.solvers.factors import Factors
+from lrmodel.models.structured.solvers.factors import CommonFactors
 from lrmodel.models.structured.solvers.kernels import Kernels
-from lrmodel.models.structured.solvers.marquardt import Found, Space, Trial, descend
+from lrmodel.models.structured.solvers.marquardt import Descents, Parametrisation, Trial, descend
 from lrmodel.models.structured.solvers.series import Poles
 
 Steps: TypeAlias = Generator[Candidate, float, None]
@@ -51,18 +51,18 @@ def admit(form: Structured, request: Request) -> None:
         raise TooLargeError(f"the lifted relaxation has {max(size):,} conditions, and the limit is {MOST_CONDITIONS:,}")
 
 
-def space_for(form: Structured) -> Space:
+def space_for(form: Structured) -> Parametrisation:
     """The description of the matrices of low rank that suits a structure."""
     if isinstance(form.pattern, Series):
         return Poles(form, form.pattern)
-    return Factors(form, form.pattern) if isinstance(form.pattern, Polynomials) else Kernels(form)
+    return CommonFactors(form, form.pattern) if isinstance(form.pattern, Polynomials) else Kernels(form)
 
 
 class Search:
     """The state of one solve."""
 
     def __init__(self, form: Structured, request: Request) -> None:
-        self._form, self._request, self.found = form, request, Found(form.noise)
+        self._form, self._request, self.found = form, request, Descents(form.noise)
         self.space = space_for(form)
         self._offered, self._bounded = math.inf, math.inf
         self._dual: PerspectiveDual | None = None

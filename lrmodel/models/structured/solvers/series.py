@@ -11,7 +11,7 @@ from lrmodel.models.structured.form.problem import Fit, Structured
 from lrmodel.models.structured.form.shifts import Series
 from lrmodel.models.structured.solvers import poles
 from lrmodel.models.structured.solvers.image import EXACT, GRADUAL, Image
-from lrmodel.models.structured.solvers.marquardt import Found, descend
+from lrmodel.models.structured.solvers.marquardt import Descents, descend
 
 _HEAD = 1 << 15  # ESPRIT sees this many samples of a longer series, whose poles are then refined on ever more
 _GROWTH = 8
@@ -23,7 +23,7 @@ _HOPELESS = 0.02  # no exchange is tried if a new mode promises less than this s
 
 
 class Poles:
-    """See `marquardt.Space`."""
+    """See `marquardt.Parametrisation`."""
 
     def __init__(self, form: Structured, pattern: Series) -> None:
         self._form, self._parts = form, pattern.parts
@@ -99,7 +99,7 @@ class Poles:
         order = np.argsort(losses * np.exp(min(attempt, 3) * rng.standard_normal(len(losses))))
         return self._modes(np.concatenate([poles.without(best.model.poles, order, len(new), form.is_real), new]), rng)
 
-    def starts(self, rng: np.random.Generator, found: Found) -> Iterator[tuple[Modes, Sequence[float]]]:
+    def starts(self, rng: np.random.Generator, found: Descents) -> Iterator[tuple[Modes, Sequence[float]]]:
         form, values = self._form, self._interpolated()
         yield self._estimate(values, 0.5, rng), self.softnesses
         if not form.weights.all():  # zeros distort a fast oscillation less than lines do
@@ -117,7 +117,7 @@ class Poles:
                 model = self._exchanged(found.best, wanted[found.since // 2 % len(wanted)], found.since, rng)
             yield model, self.softnesses
 
-    def enough(self, found: Found) -> bool:
+    def enough(self, found: Descents) -> bool:
         form = self._form
         most = min(_EACH * ((form.rank + 1) // 2 if form.is_real else form.rank), _MOST_PATIENCE)
         if not form.rank or found.exhausted(np.clip(_WORK / len(form.data) / form.rank**2, _PATIENCE, most)):

@@ -20,7 +20,7 @@ from lrmodel.linalg.rowfit import RowFit
 from lrmodel.models.approximation.entrywise.form import Entrywise
 from lrmodel.models.approximation.entrywise.solvers.smoothing import Smooth, stages
 from lrmodel.models.approximation.forms.balancing import balanced, levelled
-from lrmodel.models.approximation.forms.fit import Found, Rescaled
+from lrmodel.models.approximation.forms.fit import Rescaled, SearchedPoint
 from lrmodel.models.approximation.weighted.solvers import varpro
 from lrmodel.models.approximation.weighted.solvers.refinement import exact_fit
 from lrmodel.models.approximation.weighted.solvers.sweeps import sweep
@@ -60,11 +60,11 @@ def _run(form: Entrywise, request: Request) -> Candidates:
                     if (exact := form.objective(form.residual(X))) < value:
                         best, value, due, polished = X, exact, True, False
                 if due:
-                    yield Candidate(Found(best.U, best.s, best.V, tuple(minima)), None, False, steps)
+                    yield Candidate(SearchedPoint(best.U, best.s, best.V, tuple(minima)), None, False, steps)
                     steps = 0
             if not polished and (fit := exact_fit(form, best)):
                 best, value = fit, form.objective(form.residual(fit))
-                yield Candidate(Found(best.U, best.s, best.V, (*minima, value)), None, False, steps, final=True)
+                yield Candidate(SearchedPoint(best.U, best.s, best.V, (*minima, value)), None, False, steps, final=True)
                 steps = 0
             polished = True
             # From where an earlier start has been, this one would only follow it.
@@ -77,7 +77,7 @@ def _run(form: Entrywise, request: Request) -> Candidates:
         spent = number > 0 and total * len(form.pattern) * form.rank > _WORK
         enough = hits >= _HITS or len(minima) >= _MOST_STARTS or spent
         if enough if request.restarts is None else number >= request.restarts:
-            yield Candidate(Found(best.U, best.s, best.V, tuple(minima)), None, False, steps)
+            yield Candidate(SearchedPoint(best.U, best.s, best.V, tuple(minima)), None, False, steps)
             return True
     return False
 

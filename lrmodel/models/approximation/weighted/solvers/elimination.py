@@ -10,7 +10,7 @@ import scipy.sparse
 from lrmodel.linalg.arrays import EPS, Array, adjoint, dense, inner
 from lrmodel.linalg.definite import Solve, factorised, shifted
 from lrmodel.linalg.pattern import Pattern
-from lrmodel.linalg.rowfit import Fitted, RowFit
+from lrmodel.linalg.rowfit import RowFit, RowSolution
 from lrmodel.models.approximation.weighted.form import Weighted
 
 
@@ -26,9 +26,9 @@ class Elimination(Protocol):
     @property
     def transposed(self) -> "Elimination": ...
 
-    def fit(self, V: Array, derivatives: bool = False) -> Fitted: ...
+    def fit(self, V: Array, derivatives: bool = False) -> RowSolution: ...
 
-    def gauss_newton(self, fitted: Fitted) -> Array: ...
+    def gauss_newton(self, fitted: RowSolution) -> Array: ...
 
 
 def elimination(form: Weighted, values: Array, weights: Array, kernel: bool = False) -> Elimination:
@@ -36,7 +36,7 @@ def elimination(form: Weighted, values: Array, weights: Array, kernel: bool = Fa
     if not kernel:
         if form.coupling is None:
             return RowFit(form.pattern, values, weights, form.ridge)
-        return Image(form.pattern, values, form.coupling)
+        return ImageElimination(form.pattern, values, form.coupling)
     if form.coupling is None:
         covariance = scipy.sparse.diags_array(1 / weights).tocsr()
     else:
@@ -44,7 +44,7 @@ def elimination(form: Weighted, values: Array, weights: Array, kernel: bool = Fa
         covariance = solve and solve(np.eye(len(values), dtype=form.coupling.dtype))
     if covariance is None or form.ridge or not form.complete:
         raise ValueError('the kernel form needs positive definite weights, no gaps and no ridge; use form="image"')
-    return Kernel(form.pattern, values, covariance)
+    return KernelElimination(form.pattern, values, covariance)
 
 
 def _spread(factor: Array, own: Array, other: Array, size: int) -> Any:
@@ -64,7 +64,7 @@ def _solver(A: Any) -> Solve:
 
 
 @dataclass(frozen=True, eq=False)
-class Image:
+class ImageElimination:
     """The image form for a weight matrix W: one least-squares problem in all of L."""
 
     pattern: Pattern
@@ -73,11 +73,11 @@ class Image:
     ridge: float = 0.0
 
     @cached_property
-    def transposed(self) -> "Image":
+    def transposed(self) -> "ImageElimination":
         pattern, order = self.pattern.flip
         return replace(self, pattern=pattern, values=self.values[order], W=self.W[order][:, order])
 
-    def fit(self, V: Array, derivatives: bool = False) -> Fitted:
+    def fit(self, V: Array, derivatives: bool = False) -> RowSolution:
         J = _spread(V, self.pattern.rows, self.pattern.cols, self.pattern.shape[0])
         pulled = adjoint(J) @ self.W
         solve = _solver(pulled @ J)
@@ -85,9 +85,9 @@ class Image:
         L += solve(pulled @ (self.values - J @ L))  # takes back the shift, and what the normal equations lose
         e = self.values - J @ L
         y = self.W @ e
-        return Fitted(L.reshape(-1, V.shape[1]), max(inner(e, y), 0), y, (pulled, solve))
+        return RowSolution(L.reshape(-1, V.shape[1]), max(inner(e, y), 0), y, (pulled, solve))
 
-    def gauss_newton(self, fitted: Fitted) -> Array:
+    def gauss_newton(self, fitted: RowSolution) -> Array:
         (pulled, solve), n, r = fitted.basis, self.pattern.shape[1], fitted.L.shape[1]
         J = _spread(fitted.L, self.pattern.cols, self.pattern.rows, n)
         cross = dense(pulled @ J)
@@ -95,7 +95,7 @@ class Image:
 
 
 @dataclass(frozen=True, eq=False)
-class Kernel:
+class KernelElimination:
     """The kernel form: X Rᵀ = 0, written G x = 0, costs sᴴ(G W⁻¹Gᴴ)⁻¹s with s = G b.
 
     It solves for n − r unknowns in each row, where the image form solves for r.
@@ -107,10 +107,10 @@ class Kernel:
     ridge: float = 0.0
 
     @property
-    def transposed(self) -> "Kernel":
+    def transposed(self) -> "KernelElimination":
         raise NotImplementedError("alternating projections use the image form")
 
-    def fit(self, V: Array, derivatives: bool = False) -> Fitted:
+    def fit(self, V: Array, derivatives: bool = False) -> RowSolution:
         (m, n), r = self.pattern.shape, V.shape[1]
         R = adjoint(np.linalg.qr(V, mode="complete")[0][:, r:])
         G = scipy.sparse.kron(scipy.sparse.eye_array(m), R, format="csr")
@@ -118,9 +118,9 @@ class Kernel:
         multiplier = solve(s)
         y = adjoint(G) @ multiplier
         X = (self.values - self.covariance @ y).reshape(m, n)
-        return Fitted(X @ V.conj(), max(inner(s, multiplier), 0), y, (G, solve))
+        return RowSolution(X @ V.conj(), max(inner(s, multiplier), 0), y, (G, solve))
 
-    def gauss_newton(self, fitted: Fitted) -> Array:
+    def gauss_newton(self, fitted: RowSolution) -> Array:
         (G, solve), n, r = fitted.basis, self.pattern.shape[1], fitted.L.shape[1]
         J = dense(G @ _spread(fitted.L, self.pattern.cols, self.pattern.rows, n))
         return (adjoint(J) @ solve(J)).reshape(n, r, n, r)

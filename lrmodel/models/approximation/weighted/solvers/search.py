@@ -17,9 +17,9 @@ from lrmodel.linalg.implicit import Implicit, approach
 from lrmodel.linalg.lapack import basis
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.operators import filled
-from lrmodel.linalg.rowfit import Fitted, RowFit
+from lrmodel.linalg.rowfit import RowFit, RowSolution
 from lrmodel.models.approximation.forms.balancing import balanced, levelled
-from lrmodel.models.approximation.forms.fit import NEARLY_EXACT, Found
+from lrmodel.models.approximation.forms.fit import NEARLY_EXACT, SearchedPoint
 from lrmodel.models.approximation.weighted.form import Weighted
 from lrmodel.models.approximation.weighted.minorant import Multiplier, minorants
 from lrmodel.models.approximation.weighted.solvers.ascent import ascended, multiplier
@@ -52,7 +52,7 @@ class Method(NamedTuple):
     """
 
     eliminate: Callable[[Weighted, Array, Array], Elimination]
-    descend: Callable[[Elimination, Array, float], Iterator[tuple[Array, Fitted]]]
+    descend: Callable[[Elimination, Array, float], Iterator[tuple[Array, RowSolution]]]
     effort: float
     patience: int
 
@@ -156,7 +156,7 @@ class _Search:
 
     def candidate(self, dual: Multiplier | None = None, hint: Array | None = None, final: bool = False) -> Candidate:
         X, steps, self._reported = self.best, self.steps - self._reported, self.steps
-        return Candidate(Found(X.U, X.s, X.V, tuple(self.minima)), dual, dual is not None, steps, hint, final)
+        return Candidate(SearchedPoint(X.U, X.s, X.V, tuple(self.minima)), dual, dual is not None, steps, hint, final)
 
     def warmed(self, V: Array) -> Array:
         """V after a few sweeps with a ridge, which keeps it out of the valleys where unseen entries run away.
@@ -205,7 +205,7 @@ class _Search:
         pull = residual * self._rows[form.pattern.rows] * self._columns[form.pattern.cols]
         return pull if self.minima[-1] < math.inf else None
 
-    def _follow(self, problem: Elimination, V: Array) -> Generator[Candidate, float, tuple[Array, Fitted]]:
+    def _follow(self, problem: Elimination, V: Array) -> Generator[Candidate, float, tuple[Array, RowSolution]]:
         costs, tol = [], self.request.tol
         for count, (V, fitted) in enumerate(self.method.descend(problem, V, _PRECISION * tol), 1):  # noqa: B020
             self.steps += 1

@@ -7,13 +7,13 @@ import numpy as np
 
 from lrmodel.linalg.arrays import Array, adjoint
 from lrmodel.linalg.lapack import basis
-from lrmodel.linalg.rowfit import Fitted
+from lrmodel.linalg.rowfit import RowSolution
 from lrmodel.models.approximation.weighted.solvers.elimination import Elimination
 
 _WINDOW = 5  # sweeps over which the gain is measured
 
 
-def sweep(problem: Elimination, V: Array, precision: float) -> Iterator[tuple[Array, Fitted]]:
+def sweep(problem: Elimination, V: Array, precision: float) -> Iterator[tuple[Array, RowSolution]]:
     """Iterates of falling cost, until a few sweeps gain less than a relative `precision`.
 
     Each new row space is carried on along the last move, by Nesterov's schedule. A step that would raise the

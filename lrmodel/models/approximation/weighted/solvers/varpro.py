@@ -14,7 +14,7 @@ from lrmodel.linalg.arrays import Array, adjoint, gaussian, inner
 from lrmodel.linalg.definite import Solve
 from lrmodel.linalg.lapack import basis, routine
 from lrmodel.linalg.limits import TooLargeError
-from lrmodel.linalg.rowfit import Fitted
+from lrmodel.linalg.rowfit import RowSolution
 from lrmodel.models.approximation.forms.balancing import balanced
 from lrmodel.models.approximation.weighted.form import Weighted
 from lrmodel.models.approximation.weighted.solvers import alternating
@@ -31,7 +31,7 @@ _CONDITION = 1e4  # of L, beyond which its directions are scaled to the same len
 _FEWEST_SWEEPS, _MOST_SWEEPS, _PROBE_PRECISION = 30, 200, 1e-8
 
 
-def descend(problem: Elimination, V: Array, precision: float) -> Iterator[tuple[Array, Fitted]]:
+def descend(problem: Elimination, V: Array, precision: float) -> Iterator[tuple[Array, RowSolution]]:
     """Iterates of falling cost, until a step gains less than a relative `precision`."""
     fitted, damping, relief = problem.fit(V, True), _FIRST_DAMPING, 10
     yield V, fitted
@@ -59,7 +59,7 @@ def descend(problem: Elimination, V: Array, precision: float) -> Iterator[tuple[
             return
 
 
-def step(problem: Elimination, V: Array, damping: float) -> tuple[Array, Fitted]:
+def step(problem: Elimination, V: Array, damping: float) -> tuple[Array, RowSolution]:
     """One step with this damping, relative to the mean curvature. Its cost may be higher."""
     fitted = problem.fit(V, True)
     T = _levelling(fitted.L)
@@ -86,13 +86,13 @@ class _Trial:
         return (_pull(self.problem, self.V, self.fitted).reshape(self.V.shape) @ adjoint(inverse)).ravel()
 
 
-def _pull(problem: Elimination, V: Array, fitted: Fitted) -> Array:
+def _pull(problem: Elimination, V: Array, fitted: RowSolution) -> Array:
     """Half the cost's negative gradient, without the part that leaves V's span as it is."""
     pull = problem.pattern.adjoint_times(fitted.residual, fitted.L).conj()
     return (pull - V @ (adjoint(V) @ pull)).ravel()
 
 
-def _hessian(problem: Elimination, V: Array, fitted: Fitted) -> tuple[Array, float]:
+def _hessian(problem: Elimination, V: Array, fitted: RowSolution) -> tuple[Array, float]:
     """The Gauss–Newton matrix's lower triangle, made stiff against moves within V's span, and its mean diagonal."""
     (n, r), H = V.shape, problem.gauss_newton(fitted)
     if problem.ridge:
@@ -189,7 +189,7 @@ def _sweeps_that_suffice(form: Weighted, request: Request) -> int:
     return most * all(count < most and request.seconds_left > 0 for count, _ in enumerate(sweeps))
 
 
-def _after_sweeps(most: int, problem: Elimination, V: Array, precision: float) -> Iterator[tuple[Array, Fitted]]:
+def _after_sweeps(most: int, problem: Elimination, V: Array, precision: float) -> Iterator[tuple[Array, RowSolution]]:
     """Sweeps, and `descend` if so many have not converged."""
     for count, iterate in enumerate(sweep(problem, V, precision)):
         yield iterate

@@ -6,10 +6,10 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from lrmodel.core.cards import card, heading, number, row
 from lrmodel.core.console import printable
 from lrmodel.core.families import solvers_for
 from lrmodel.core.form import Form
+from lrmodel.core.html_repr import card, heading, number, row
 from lrmodel.core.result import Result
 from lrmodel.core.settings import Settings
 from lrmodel.core.status import Status

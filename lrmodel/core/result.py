@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lrmodel.core.answer import Answer, Factors
-from lrmodel.core.cards import card, number, row
 from lrmodel.core.certificate import Evidence
 from lrmodel.core.console import printable
+from lrmodel.core.html_repr import card, number, row
 from lrmodel.core.loop import Outcome, Record
 from lrmodel.core.status import Ending, Status
 

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from lrmodel.core.cards import card, number, row
 from lrmodel.core.console import printable
+from lrmodel.core.html_repr import card, number, row
 from lrmodel.core.rounding import Enclosure
 from lrmodel.core.tolerance import FEASIBILITY, Objective, Tolerance
 from lrmodel.data.checks import real_number

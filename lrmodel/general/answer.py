@@ -161,7 +161,7 @@ class GeneralAnswer(Answer):
         return float(np.linalg.norm(a - b) / (max(np.linalg.norm(a), np.linalg.norm(b)) or 1))
 
     def prove(self) -> "Proof":
-        from lrmodel.general.proof.written import prove, prove_from
+        from lrmodel.general.proof.statement import prove, prove_from
 
         lower = self.outcome.lower
         if lower.dual is None or lower.dual.frame.is_exact:

@@ -19,8 +19,8 @@ from lrmodel.general.form.general import General
 from lrmodel.general.form.structures import projected, witnesses
 from lrmodel.general.lowering.feasibility import Evaluation, price
 from lrmodel.general.lowering.lower import Lowered, lower
-from lrmodel.general.posing import start_values
 from lrmodel.general.solvers.polish import polished, without_noise
+from lrmodel.general.solving_chain import start_values
 from lrmodel.language.describing import describe
 from lrmodel.language.parts import Reading
 from lrmodel.language.reading import read

@@ -217,29 +217,29 @@ class Model:
 
     def _pose(self, settings: Settings, start: Any, show: Callable[[str], None]) -> Posed:
         """The form that this model stands for."""
-        from lrmodel.general import posing
+        from lrmodel.general import solving_chain
 
         start = self._warm() if start is None else start
-        return posing.pose(self.problem, self._presentation(), start, settings, tuned=True)
+        return solving_chain.pose(self.problem, self._presentation(), start, settings, tuned=True)
 
     def _pose_for(self, settings: Settings, start: Any, show: Callable[[str], None]) -> Posed:
         """That form, or the general one if the method is only known there."""
         posed = self._pose(settings, start, show)
         if settings.method in _GENERAL_METHODS and not _serves(settings.method, posed):
-            from lrmodel.general import posing
+            from lrmodel.general import solving_chain
 
-            return posing.pose(self.problem, self._presentation(), start, settings, tuned=False)
+            return solving_chain.pose(self.problem, self._presentation(), start, settings, tuned=False)
         return posed
 
     def _unposed(self, settings: Settings, stop: BaseException) -> Result:
         """The result of a solve that the time limit or Ctrl-C ended while its cvxpy problem was being read."""
         if isinstance(stop, KeyboardInterrupt) and type(self)._pose is not Model._pose:
             raise stop  # such a model was preparing its own form, and may be too large for a cvxpy problem
-        from lrmodel.general import posing, unposed
+        from lrmodel.general import early_stop, solving_chain
 
         ending = Ending.TIME if isinstance(stop, OutOfTime) else Ending.INTERRUPTED
-        result = unposed.unposed(self.problem, settings, ending)
-        posing.publish(self.problem, result)
+        result = early_stop.unposed(self.problem, settings, ending)
+        solving_chain.publish(self.problem, result)
         warnings.warn(f"stopped before the first iteration, because {ending}", StoppedWarning, stacklevel=3)
         return result
 
@@ -261,9 +261,9 @@ class Model:
 
     def _publish(self, result: Result) -> None:
         """Give the cvxpy variables their values."""
-        from lrmodel.general import posing
+        from lrmodel.general import solving_chain
 
-        posing.publish(self.problem, result)
+        solving_chain.publish(self.problem, result)
         if self.problem.parameters():
             self._memory = self._parameter_values(), self._warm(), result
 

@@ -9,8 +9,8 @@ import scipy.sparse as sp
 
 import lrmodel as lr
 from lrmodel.core.settings import Settings
-from lrmodel.general import posing
-from lrmodel.general.lowering import graphs, remainder
+from lrmodel.general import solving_chain
+from lrmodel.general.lowering import canonicalisation, graphs
 from lrmodel.general.presentation import Presentation
 from lrmodel.language import jacobians, rewriting, sums
 from lrmodel.language.reading import read
@@ -224,7 +224,7 @@ def test_a_damaged_reading_is_refused_in_any_units(monkeypatch, name, unit, offs
 
 def pose(problem):
     """Read, recognise and lower a problem."""
-    return posing.pose(problem, Presentation(None), None, Settings(), tuned=True)
+    return solving_chain.pose(problem, Presentation(None), None, Settings(), tuned=True)
 
 
 @pytest.mark.parametrize(
@@ -255,14 +255,14 @@ def test_terms_that_cancel_are_no_disagreement(unit):
     laplacian = cp.quad_form(t * np.ones(3), 3 * np.eye(3) - 1)
     reading = read(minimise(laplacian + cp.max(1e9 * cp.abs(x) + x - 1e9 * unit), *constraints))
     assert len(reading.conditions) == 3
-    assert remainder.reduce(reading).groups == [3, 1]
+    assert canonicalisation.reduce(reading).groups == [3, 1]
 
 
 @pytest.mark.parametrize("exponent", [200, 1 / 300, -50, 1 + 1e-6, 7.77])
 def test_the_test_of_an_atom_copes_with_any_exponent(exponent):
     power = cp.power(x, exponent)
     reading = read(minimise(cp.sum(power if exponent > 1 or exponent < 0 else -power)))
-    assert remainder.reduce(reading).blocks
+    assert canonicalisation.reduce(reading).blocks
 
 
 LARGE = {
@@ -283,5 +283,5 @@ def test_a_large_atom_is_confirmed_on_a_small_instance(monkeypatch, name):
     monkeypatch.setattr(
         graphs.probes, "minimiser", lambda cost, *more: unknowns.append(len(cost)) or solve(cost, *more)
     )
-    remainder.reduce(read(minimise(LARGE[name](cp.Variable((8, 8))))))
+    canonicalisation.reduce(read(minimise(LARGE[name](cp.Variable((8, 8))))))
     assert 0 < max(unknowns) <= 40

@@ -18,7 +18,7 @@ from lrmodel.general.form.general import General, Point
 from lrmodel.general.form.program import Part, Program
 from lrmodel.general.form.rank import Rank
 from lrmodel.general.form.spectral import Spectral
-from lrmodel.general.lowering import remainder
+from lrmodel.general.lowering import canonicalisation
 from lrmodel.general.lowering.feasibility import Constraints
 from lrmodel.general.lowering.graphs import graph_of
 from lrmodel.general.lowering.judge import ExpressionJudge
@@ -53,7 +53,7 @@ class _Duals:
     """Takes the program's multipliers to those of the constraints in cvxpy's convention, by id."""
 
     pieces: list[Piece]
-    rest: tuple[remainder.Remainder, list[Piece]] | None
+    rest: tuple[canonicalisation.Remainder, list[Piece]] | None
 
     def __call__(self, y: Array) -> dict[int, Any]:
         duals = {key: dual(y[piece.rows]) for piece in self.pieces for key, dual in piece.duals.items()}
@@ -104,7 +104,7 @@ def lower(reading: Reading, exact: bool = False) -> Lowered:
     pieces += _conditions(reading.conditions)
     groups, c, offset, rest = [s.stop - s.start for s in space.columns.values()], total.linear, 0.0, None
     if total.rest or reading.rest:
-        reduced = remainder.reduce(reading)
+        reduced = canonicalisation.reduce(reading)
         ends = np.cumsum([0, *(count for _, count in reduced.blocks)])
         own = [
             Piece(block, reduced.A[a:b], reduced.b[a:b])

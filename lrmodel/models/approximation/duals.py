@@ -48,7 +48,7 @@ def dual_point(stated: Approximation, frame: Normalisation, outcome: Outcome) ->
 def prove(stated: Approximation, read: Callable[[], "Reading"], solution: Callable[[], Array], tol: float) -> "Proof":
     """Solve the general form of the problem from the solution, and make that bound exact."""
     from lrmodel.checker.exact import require
-    from lrmodel.general.proof.written import prove_from
+    from lrmodel.general.proof.statement import prove_from
 
     squares = isinstance(stated, Weighted) or (isinstance(stated, Unitary) and stated.norm.p == 2)
     require(squares, f"exact proofs under a rank limit need least squares, and this is {stated.name}")

@@ -7,8 +7,8 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from lrmodel.core.answer import Posed
+from lrmodel.core.candidates import as_factors
 from lrmodel.core.cross_check import CrossCheck
-from lrmodel.core.given import as_factors
 from lrmodel.core.loop import Outcome
 from lrmodel.core.reference import reference
 from lrmodel.core.settings import Settings

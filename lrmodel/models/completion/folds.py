@@ -20,7 +20,7 @@ from lrmodel.models.completion.centring import centred
 from lrmodel.models.completion.form import Completion
 from lrmodel.models.completion.normalise import Normalised
 from lrmodel.models.completion.solvers import factored
-from lrmodel.models.completion.solvers.stack import Stack
+from lrmodel.models.completion.solvers.batched import Stack
 
 _HELD_OUT = 0.1
 _ENOUGH_HELD_OUT = 2000  # fewer entries than this give a noisy error, so more folds are added

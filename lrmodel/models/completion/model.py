@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lrmodel.core.answer import Posed
-from lrmodel.core.given import as_factors
+from lrmodel.core.candidates import as_factors
 from lrmodel.core.progress import Progress
 from lrmodel.core.result import Result
 from lrmodel.core.settings import Settings

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from lrmodel.core.answer import Answer, Posed
-from lrmodel.core.given import as_factors
+from lrmodel.core.candidates import as_factors
 from lrmodel.core.result import Result
 from lrmodel.core.settings import Settings
 from lrmodel.core.status import Ending

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from lrmodel.core.given import as_factors
+from lrmodel.core.candidates import as_factors
 from lrmodel.core.loop import Outcome
 from lrmodel.core.result import Result
 from lrmodel.core.verdict import Standard, Verdict

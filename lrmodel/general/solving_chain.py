@@ -10,8 +10,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from lrmodel.core.answer import Posed
+from lrmodel.core.candidates import two_factors
 from lrmodel.core.families import recognisers
-from lrmodel.core.given import two_factors
 from lrmodel.core.loop import drive
 from lrmodel.core.result import Result
 from lrmodel.core.settings import Settings

@@ -72,7 +72,11 @@ class Outcome:
     @property
     def decided_by(self) -> str | None:
         """What closes the gap: "tol", "atol", "rounding", or nothing."""
-        return self.tolerance.decided_by(self.upper.value, self.bound, self.enclosure) if self.closed else None
+        if not self.closed:
+            return None
+        if self.tolerance.gap(self.lower.bound, self.upper.value) > self.tol:  # the value is too low, by its rounding
+            return "rounding"
+        return self.tolerance.decided_by(self.upper.value, self.bound, self.enclosure)
 
     def ties(self, value: float) -> bool:
         """Whether another point's value is as good as the best one, as far as the tolerance can tell."""

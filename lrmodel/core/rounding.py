@@ -23,6 +23,10 @@ class Enclosure(NamedTuple):
         """With this much more on either side."""
         return Enclosure(self.low - amount, self.high + amount)
 
+    def at_zero(self, amount: float) -> "Enclosure":
+        """Widened by a bound's own rounding if it holds 0. Where every number is 0, there is no other."""
+        return self.widened(amount) if self.low <= 0 <= self.high else self
+
 
 def moved(values: Array, distances: Array | float) -> Array:
     """Each value moved away from 0 by its distance. A negative distance moves it towards 0, and no further."""

@@ -10,7 +10,7 @@ import numpy as np
 from lrmodel.core.answer import Answer, Posed
 from lrmodel.core.loop import Outcome
 from lrmodel.core.reference import reference
-from lrmodel.core.rounding import Enclosure
+from lrmodel.core.rounding import ROUNDING, Enclosure, entry_sizes
 from lrmodel.core.settings import Settings
 from lrmodel.core.status import Status
 from lrmodel.core.tolerance import FEASIBILITY
@@ -56,7 +56,9 @@ def audit_problem(
         found = replace(found, bound=max(found.bound, bound), best=best)
         if meets:
             found = _charged(found, trial, repaired, _multipliers(lowered, posed, solved), standard)
-            found = replace(found, enclosure=found.enclosure.widened(2 * solved.lower.rounding))
+            found = replace(found, enclosure=found.enclosure.at_zero(solved.lower.rounding))
+        if not violation and found.meets and not found.feasible:  # it beats the bound, which only rounding upheld
+            found = replace(found, bound=-math.inf)
         if found.final or not solved.closed:
             break
     better = _better(posed.answer(solved), solved, reading, main) if found.status == "suboptimal" else None
@@ -91,7 +93,7 @@ def _multipliers(lowered: Lowered, posed: Posed, solved: Outcome) -> dict[int, A
     if not isinstance(posed.form, General) or dual is None or dual.ray:
         return {}
     theirs = posed.answer(solved).lowered  # type: ignore[attr-defined]
-    duals = theirs.duals(dual.frame.multipliers(dual.y))
+    duals = theirs.duals(dual.frame.multipliers(dual.least_multipliers()))
     # Each reading makes new constraints of the variables' attributes, in the same order.
     pairs = zip(lowered.reading.constraints, theirs.reading.constraints, strict=True)
     return {ours.id: duals.get(other.id) for ours, other in pairs}
@@ -131,7 +133,9 @@ def _against_attributes(reading: Reading, values: dict[int, Array]) -> list[tupl
     nearest = reading.space.values(reading.space.coordinates(values))
     for variable in reading.space.variables:
         given = dense(values[variable.id])
-        miss = float(abs(given - nearest[variable.id]).max(initial=0) / (abs(given).max(initial=0) or 1))
+        misses = abs(given - nearest[variable.id])
+        beyond = misses > ROUNDING * abs(given).max(initial=0)
+        miss = float((misses[beyond] / entry_sizes(abs(given) + misses)[beyond]).max(initial=0))
         found.append((miss, f"the declared structure of {variable}"))
     return found
 

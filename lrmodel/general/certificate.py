@@ -59,8 +59,8 @@ def settle(form: General, best: Upper, tol: float) -> Upper:
 def enclosure(form: General, upper: Upper, lower: Lower) -> Enclosure:
     """By a running error bound on the user's expressions."""
     dual: DualPoint | None = lower.dual
-    y = None if dual is None or dual.ray else dual.frame.multipliers(dual.y)
-    return form.judge.enclosure(upper.point.x, y).widened(2 * lower.rounding)
+    y = None if dual is None or dual.ray else dual.frame.multipliers(dual.least_multipliers())
+    return form.judge.enclosure(upper.point.x, y).at_zero(lower.rounding)
 
 
 def is_cheap(form: General) -> bool:
@@ -85,7 +85,7 @@ def lower(
     gradient, excess = convex.stationarity(x, y)
     conjugates = [block.conjugate(y[rows]) for rows, block in convex.parts]
     value = float(convex.c @ x + z @ (0.5 * convex.q * z + y)) - sum(conjugates)
-    if not excess <= 1:
+    if not excess <= 1 or (program.basis is not None and program.basis.doubtful):
         return Lower(estimate=-math.inf if dual.ray else frame.value(value))
     # y lies in a cone only up to the rounding of the block's largest entry, which each row of the block then pays for.
     size = float(abs(convex.c) @ abs(x) + abs(z) @ (abs(convex.q * z) + convex.local_sizes(y))) + sum(conjugates)
@@ -99,7 +99,7 @@ def lower(
         return Lower(math.inf, Evidence.FLOAT, dual) if clear else Lower()
     shift = float(abs(program.c) @ abs(frame.centre)) + abs(program.constant)
     bound = frame.value(bound - EPS * exposure) - EPS * shift
-    return Lower(bound, Evidence.FLOAT, dual, rounding=frame.unit * rounding)
+    return Lower(bound, Evidence.FLOAT, dual, rounding=frame.unit * min(2 * rounding, _REACH * ROUNDING))
 
 
 def _falls_for_ever(form: Program, ray: Array) -> bool:

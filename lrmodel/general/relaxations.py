@@ -41,7 +41,7 @@ def nuclear(reading: Reading, penalty: Any) -> cp.Problem:
 
 def perspective(reading: Reading) -> cp.Problem:
     """Replace each ½μ‖A‖² in the objective by ½μ·tr Θ, with [[Θ, Aᴴ], [A, Π]] ⪰ 0, Π ⪯ I and tr Π ≤ r."""
-    frame, total = lower(reading).form.frame, reading.objective
+    frame, total = lower(reading, decorrelate=False).form.frame, reading.objective
     form, own = frame.form, slice(reading.space.size)
     limits = [c for c in reading.of_kind("rank") if 0 < c.limit < min(c.of.shape)]
     constraints = [c.source.args[0].args[0] == 0 for c in reading.of_kind("rank") if not c.limit]

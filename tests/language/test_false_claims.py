@@ -213,3 +213,55 @@ def test_a_search_cut_short_keeps_the_relaxation_s_bound():
     with pytest.warns(lr.StoppedWarning):
         result = lr.solve(problem, max_iterations=300)
     assert result.value <= lr.relax(problem, "drop").solve(solver="CLARABEL") <= result.bound <= 1.1 * result.value
+
+
+@pytest.mark.parametrize("loss", [cp.norm1, cp.norm_inf, cp.sum_squares])
+@pytest.mark.parametrize(("first", "span", "degree"), [(EPOCH, 600, 1), (2.46e6, 1, 1), (1990, 30, 3)])
+def test_a_fit_against_times_with_an_offset(loss, first, span, degree):
+    u, b = np.linspace(0, 1, 31), cp.Variable(degree + 1)
+    y = 20 + 2.4 * u + np.sin(4.7 * u)
+    optimum = cp.Problem(cp.Minimize(loss(np.vander(u, degree + 1) @ b - y))).solve(solver="CLARABEL")
+    problem = cp.Problem(cp.Minimize(loss(np.vander(first + span * u, degree + 1) @ b - y)))
+    assert_solved(problem, optimum, rel=1e-5)
+    assert lr.check(problem).status == "optimal"
+
+
+def test_columns_that_doubles_cannot_separate_get_no_bound_but_equal_ones_do():
+    u, b = np.linspace(0, 1, 31), cp.Variable(4)
+    y = 20 + 2.4 * u + np.sin(4.7 * u)
+    result = lr.solve(cp.Problem(cp.Minimize(cp.norm1(np.vander(EPOCH + 86400 * u, 4) @ b - y))))
+    assert (result.status, result.bound) == ("feasible", 0)
+    dependent = np.column_stack([u, u**2, 0.1 * u + 0.7 * u**2, u])
+    optimum = cp.Problem(cp.Minimize(cp.norm1(dependent[:, :2] @ b[:2] - y))).solve(solver="CLARABEL")
+    assert_solved(cp.Problem(cp.Minimize(cp.norm1(dependent @ b - y))), optimum)
+
+
+@pytest.mark.parametrize("signed", [False, True])
+def test_nearly_parallel_constraints(signed):
+    x = cp.Variable(2, nonneg=signed)
+    problem = cp.Problem(cp.Minimize(-x[0]), [x[0] <= x[1] + 1, x[1] <= 0.999999 * x[0]])
+    assert_solved(problem, -1e6)
+    assert lr.check(problem, [0, 0]).status == "suboptimal"
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_multipliers_that_cancel_earn_no_rounding(seed):
+    rng, flows = np.random.default_rng(seed), cp.Variable((10, 15), nonneg=True)
+    supply = rng.uniform(1e3, 1e5, 10)
+    demand, costs = rng.dirichlet(np.ones(15)) * supply.sum(), rng.uniform(1, 100, flows.shape)
+    costs[rng.random(costs.shape) < 0.3] = 1e9
+    balanced = [cp.sum(flows, axis=1) == supply, cp.sum(flows, axis=0) == demand]
+    problem = cp.Problem(cp.Minimize(cp.sum(cp.multiply(costs, flows))), balanced)
+    assert_solved(problem, problem.solve(solver="SCIPY"))
+
+
+def test_a_large_entry_excuses_no_asymmetry_elsewhere():
+    S, M = cp.Variable((3, 3), symmetric=True), np.array([[1e9, 0, 0], [0, 1, 2], [0, 3, 1]])
+    assert lr.check(cp.Problem(cp.Minimize(cp.sum_squares(S - (M + M.T) / 2))), M).status == "violates"
+
+
+def test_a_portfolio_without_risk():
+    returns = np.random.default_rng(0).standard_normal((3, 5))
+    problem = cp.Problem(cp.Minimize(cp.quad_form(t, cp.psd_wrap(np.cov(returns.T)))), [cp.sum(t) == 1])
+    assert lr.solve(problem).status == "optimal"
+    assert np.ptp(returns @ t.value) < 1e-7

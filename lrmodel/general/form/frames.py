@@ -68,13 +68,27 @@ class Frame:
         """Whether each rank limit is scaled by powers of two, as an exact proof needs."""
         return all((np.frexp(self.rows[rows])[0] == 0.5).all() for _, rows, _ in self.source.ranks())
 
-    def outward(self, x: Array) -> Array:
+    @cached_property
+    def origin(self) -> Array:
+        """The centre in the user's variables."""
+        return self.outward(np.zeros_like(self.centre))
+
+    @cached_property
+    def units(self) -> Array:
+        """How far each of the user's variables can move with a step of 1 in the form's."""
+        return self.columns if self.source.basis is None else self.source.basis.sizes(self.columns)
+
+    def in_source(self, x: Array) -> Array:
         """The source's x for the form's."""
         return self.centre + self.columns * x
 
+    def outward(self, x: Array) -> Array:
+        """The user's x for the form's."""
+        return self.in_source(x) if self.source.basis is None else self.source.basis.outward(self.in_source(x))
+
     def inward(self, x: Array) -> Array:
-        """The form's x for the source's."""
-        return (x - self.centre) / self.columns
+        """The form's x for the user's."""
+        return ((x if self.source.basis is None else self.source.basis.inward(x)) - self.centre) / self.columns
 
     def value(self, value: float) -> float:
         """The source's objective for the form's."""

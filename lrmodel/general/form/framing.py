@@ -34,10 +34,12 @@ def first_frame(program: Program, exact: bool = False) -> Frame:
     frame = _sized(program, origin, program.b, shapes.has_uneven_coefficients(program))
     for attempt in range(_SHIFTS):  # each least-squares fit is weighted by the frame that the last one led to
         x, shifts = _least_squares(frame)
-        centre = frame.outward(x)
+        centre = frame.in_source(x)
         z = _above_noise(frame, centre, _FIT_ERROR)
         if not (shifts or (attempt == 0 and shapes.has_uneven_diagonal(program, z))):
             break
+        bounds = program.rows_of(Nonnegative) & (np.diff(program.A.indptr) <= 1)
+        z[bounds & (z < 0)] = 0  # the fit may not have converged on them
         frame = _sized(program, centre, z, True, _spreads(frame, centre))
     return _for_curvature(frame, exact)
 
@@ -46,6 +48,8 @@ def frame_at(frame: Frame, x: Array, error: float, exact: bool = False) -> Frame
     """The frame about the source's point x, which a solver has found in `frame` with this relative error."""
     program, noise = frame.source, min(100 * error, 1e-3)
     z = _above_noise(frame, x, noise)
+    # What a solver misses a linear row by is its own error, and says nothing about the problem's size.
+    z[program.rows_of(Zero) | (program.rows_of(Nonnegative) & (z < 0))] = 0
     for rows, block in program.parts:
         z[rows] = block.completed(z[rows])
     frame = _sized(program, x, z, True, max(noise, ROUNDING) * frame.columns)
@@ -58,7 +62,7 @@ def frame_of_least_violation(frame: Frame) -> Frame:
     bare = Frame(program, frame.centre, frame.columns, frame.rows)
     form = bare.scaled
     linear = form.rows_of(Nonnegative, Zero)
-    centre = bare.outward(_one_sided(form, linear, form.rows_of(Nonnegative), _ROUNDS)[0])
+    centre = bare.in_source(_one_sided(form, linear, form.rows_of(Nonnegative), _ROUNDS)[0])
     return _sized(program, centre, _above_noise(bare, centre, _FIT_ERROR), True, frame.columns)
 
 

@@ -3,16 +3,23 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from lrmodel.core.form import Form
 from lrmodel.core.rounding import Enclosure
+from lrmodel.general.form.blocks import Zero
+from lrmodel.general.form.cones import Nonnegative
 from lrmodel.general.form.frames import Frame
 from lrmodel.general.form.program import Program
 from lrmodel.general.form.structures import Structure
 from lrmodel.linalg.arrays import Array
+from lrmodel.linalg.normal_equations import NormalEquations
+
+_FAINT = 1e-6  # of the largest multiplier
 
 
 class Point(NamedTuple):
-    """Values of the program's variables.
+    """Values of the user's variables, followed by those that the program adds.
 
     `ray` is a direction along which the objective falls for ever. `y` and `rho` are the multipliers and
     penalties that a later solve can go on from. `witnesses` show the rank of each of the form's `structures`.
@@ -35,6 +42,16 @@ class DualPoint(NamedTuple):
     x: Array
     y: Array
     ray: bool = False
+
+    def least_multipliers(self) -> Array:
+        """y without what the linear rows' multipliers cancel among themselves, as those of redundant equations can."""
+        form, sizes = self.frame.scaled, np.abs(self.y)
+        linear = form.rows_of(Zero) | (form.rows_of(Nonnegative) & (np.diff(form.A.indptr) > 1))
+        rows = np.flatnonzero(linear & (sizes > _FAINT * sizes.max(initial=0, where=linear)))
+        y, A = self.y.copy(), form.A[rows]
+        if len(rows) > 1:
+            y[rows] = A @ NormalEquations(A).factorise(np.ones(len(rows)))(A.T @ y[rows])
+        return y
 
 
 class Judge(Protocol):

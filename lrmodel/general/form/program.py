@@ -33,6 +33,35 @@ class Multipliers(NamedTuple):
     ray: bool = False
 
 
+class Basis(NamedTuple):
+    """The user's x[columns] is `matrix` times the program's. The other entries are the same in both.
+
+    If `doubtful`, the program leaves out a direction that doubles cannot follow, and its optimum may be too high.
+    """
+
+    columns: Array
+    matrix: Array
+    doubtful: bool = False
+
+    def outward(self, x: Array) -> Array:
+        """The user's x."""
+        return self._with(x, self.matrix @ x[self.columns])
+
+    def inward(self, x: Array) -> Array:
+        """The program's x."""
+        units = np.abs(self.matrix).max(axis=1)
+        return self._with(x, np.linalg.solve(self.matrix / units[:, None], x[self.columns] / units))
+
+    def sizes(self, sizes: Array) -> Array:
+        """How large the user's entries can be, given that for the program's."""
+        return self._with(sizes, np.abs(self.matrix) @ sizes[self.columns])
+
+    def _with(self, x: Array, entries: Array) -> Array:
+        x = x.copy()
+        x[self.columns] = entries
+        return x
+
+
 @dataclass(frozen=True, eq=False)
 class Program:
     """Minimise constant + cᵀx + ½ Σ q·z² + Σ φ(z[rows]) over x, where z = A x + b.
@@ -46,6 +75,8 @@ class Program:
         The lengths of the variables that make up x.
     own
         The number of leading entries of x that are the user's. The others stand for the values of atoms.
+    basis
+        The way to the user's variables, if some of them have been replaced.
     """
 
     c: Array
@@ -56,6 +87,7 @@ class Program:
     groups: tuple[int, ...] = ()
     own: int = 0
     constant: float = 0.0
+    basis: Basis | None = None
 
     @property
     def owners(self) -> Array:

@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from lrmodel.core.families import structure_finders
 from lrmodel.general.form import cones
 from lrmodel.general.form.blocks import Ball, Block, Free, Penalty, Zero
+from lrmodel.general.form.collinearity import decorrelated
 from lrmodel.general.form.framing import first_frame
 from lrmodel.general.form.general import General, Point
 from lrmodel.general.form.program import Part, Program
@@ -66,11 +67,12 @@ class _Duals:
 
 @dataclass(frozen=True, eq=False)
 class Lowered:
-    """A problem's general form, and the way back."""
+    """A problem's general form, and the way back. `costs` and `pieces` are in the user's own numbers."""
 
     reading: Reading
     form: General
     constraints: Constraints
+    costs: Array
     pieces: list[Piece]
     duals: _Duals
 
@@ -89,8 +91,12 @@ class Lowered:
         return point if same else None
 
 
-def lower(reading: Reading, exact: bool = False) -> Lowered:
-    """The general form of a problem. If `exact`, it is solved only in frames that a proof can follow."""
+def lower(reading: Reading, exact: bool = False, decorrelate: bool = True) -> Lowered:
+    """The general form of a problem.
+
+    If `exact`, it is solved only in frames that a proof can follow. If `decorrelate`, variables with nearly parallel
+    columns are replaced.
+    """
     space, total = reading.space, reading.objective
     pieces = [Piece(Penalty(norm, weight), *of.rows(norm.layout)) for of, norm, weight in total.norms]
     for of, function, weight in total.surrogates:
@@ -125,12 +131,14 @@ def lower(reading: Reading, exact: bool = False) -> Lowered:
     q = np.concatenate([np.zeros(0), *(np.broadcast_to(piece.q, piece.offset.shape) for piece in pieces)])
     parts = tuple(Part(piece.rows, piece.block) for piece in pieces if len(piece.offset))
     frame = first_frame(Program(c, A, b, q, _merged(parts), tuple(groups), space.size, offset), exact)
-    constraints = Constraints(reading, frame.centre[: space.size], frame.columns[: space.size])
+    if decorrelate and (program := decorrelated(frame)) is not None:
+        frame = first_frame(program, exact)
+    constraints = Constraints(reading, frame.origin[: space.size], frame.units[: space.size])
     duals = _Duals(pieces, rest)
     limited = [(c.of.matrix, c.of.offset, c.of.shape, c.limit) for c in reading.of_kind("rank")]
     found = (find(*matrix) for matrix in limited for find in structure_finders())
     form = General(frame, ExpressionJudge(constraints, duals), tuple(filter(None, found)), exact)
-    return Lowered(reading, form, constraints, pieces, duals)
+    return Lowered(reading, form, constraints, c, pieces, duals)
 
 
 def _widened(matrix: Any, columns: int) -> Any:

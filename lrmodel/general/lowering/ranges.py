@@ -7,6 +7,7 @@ import numpy as np
 
 from lrmodel.core.rounding import ROUNDING, moved
 from lrmodel.language.affine import Affine, Space
+from lrmodel.language.internals import kind
 from lrmodel.language.trees import bottom_up, evaluate
 from lrmodel.linalg.arrays import Array, dense
 
@@ -50,6 +51,9 @@ class Ranges:
             other = np.where(np.isfinite(other), other, value)
             low, high = np.minimum(low, other), np.maximum(high, other)
         own = ROUNDING * np.abs(np.where(np.isfinite(value), value, 0))
+        if kind(expression) == "quad_form":  # its terms cancel where the matrix is singular
+            vector, matrix = (np.abs(self.value(arg)) for arg in expression.args)
+            own = ROUNDING * (vector.ravel() @ matrix @ vector.ravel())
         return low - own, high + own
 
     def radii(self, expression: Any, distances: Array) -> Array:

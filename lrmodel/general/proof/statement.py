@@ -43,7 +43,7 @@ def prove(lowered: Lowered, lower: Lower) -> Proof:
         _term(lowered, frame, piece, y[piece.rows], q[piece.rows]) for piece in lowered.pieces if len(piece.offset)
     ]
     stated = StatedProgram(
-        frame.source.c * frame.columns,
+        lowered.costs * frame.columns,
         [term for term in terms if term is not None],
         frame.outward(dual.x) / frame.columns,
         Fraction(reading.sign),

@@ -40,6 +40,9 @@ def _run(form: General, request: Request) -> Candidates:
     start = request.start
     while (converged := (yield from _in_frame(reporter, start))) is None:
         start = None if form.convex else start  # each new frame has its origin at the last one's solution
+    if form.convex:  # whatever went wrong, the answer should be no worse than the first guess
+        reporter.frame = form.frame
+        yield reporter.candidate(reporter.feasible(np.zeros_like(form.frame.centre))[0])
     return converged and (not form.convex or reporter.best < math.inf)
 
 

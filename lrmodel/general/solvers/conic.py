@@ -21,6 +21,7 @@ from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.layouts import Eigen, Singular
 from lrmodel.linalg.normal_equations import NormalEquations
 
+_FINEST = 1e-12
 _INTERIOR_ORDER = 50
 _QUICK_ORDER = 320
 _QUICK_ENTRIES = 500_000
@@ -72,11 +73,11 @@ def candidates(request: Request, reporter: Reporter) -> Generator[Candidate, flo
 
     Returns the solver's first solution, if it has one.
     """
-    form, first = reporter.frame.form.relaxed, None
+    form, first, accuracy = reporter.frame.form.relaxed, None, request.tol
     equations, margins = NormalEquations(form.A), np.zeros(len(form.parts))
     for last in (False, True):
         problem, variable, links = _declare(form, margins)
-        for solution, steps in cones.solutions(problem, request, (0.003 if last else 1) * request.tol):
+        for solution, steps in cones.solutions(problem, request, accuracy):
             x, y = solution.primal_vars.get(variable.id), np.zeros_like(form.b)
             request = replace(request, max_iterations=request.max_iterations - steps)
             reporter.count(steps)
@@ -91,8 +92,10 @@ def candidates(request: Request, reporter: Reporter) -> Generator[Candidate, flo
             if request.max_iterations <= 0:
                 return first
             if not last:
-                loss = MARGIN_SHARE * request.tol * reporter.size(form.objective(x))
-                margins = duals.margins(form, form.A @ x + form.b, loss)
+                size = reporter.size(form.objective(x))
+                margins = duals.margins(form, form.A @ x + form.b, MARGIN_SHARE * request.tol * size)
+                # A solver's tolerances are absolute where the objective is far below its largest costs.
+                accuracy = max(0.003 * request.tol * min(size, 1), _FINEST)
                 break
     return first
 

@@ -72,8 +72,8 @@ def polished(frame: Frame, x: Array, zero: float = 0.0, counted: Array | None = 
 
 
 def without_noise(frame: Frame, x: Array) -> Array:
-    """The source's x, with 0 for the entries that a step in this frame cannot tell from it."""
-    return np.where(np.abs(x) <= _INVISIBLE * (np.abs(frame.centre) + frame.columns), 0, x)
+    """The user's x, with 0 for the entries that a step in this frame cannot tell from it."""
+    return np.where(np.abs(x) <= _INVISIBLE * (np.abs(frame.origin) + frame.units), 0, x)
 
 
 class _Equations:

@@ -21,6 +21,7 @@ _PROJECTIONS = 3
 _MOST_FRAMES = 6
 _MISFIT = 2.0**6  # the factor by which a unit must change to make a new frame worth another solve
 _NEGLIGIBLE = 1e-6  # of a row's or the objective's unit: this may be the solver's error, where 0 is meant
+_SMALL = 1e-3  # of the objective's unit: below this, the cost of such errors can matter to the value
 _LEAST_SIZE = 1e-9  # of the objective's unit: margins that cost less than `tol` of this are lost in rounding
 
 
@@ -72,7 +73,7 @@ class Reporter:
         """Move to the frame about an estimate if its units are very different, and say whether that was done."""
         if estimate is None or self._frames == _MOST_FRAMES or not np.abs(estimate.x).max() < 1e30:
             return False
-        frame = frame_at(self.frame, self.frame.outward(estimate.x), estimate.error, self.form.exact)
+        frame = frame_at(self.frame, self.frame.in_source(estimate.x), estimate.error, self.form.exact)
         if not _MISFIT < frame.distance(self.frame) < math.inf:
             return False
         self.frame, self._frames = frame, self._frames + 1
@@ -105,7 +106,7 @@ class Reporter:
         best = self._judged(given) if form.convex else (given, math.inf)
         if best[1] == math.inf:
             best = self._cleaned(given, polished(frame, x))
-        if best[1] == math.inf or (0 < abs(best[1]) < _NEGLIGIBLE * frame.unit):
+        if best[1] == math.inf or 0 < abs(best[1]) < _SMALL * frame.unit:
             zero = 100 * self._error(x) if best[1] == math.inf else _NEGLIGIBLE
             if zero <= _NEGLIGIBLE:
                 best = min(best, self._cleaned(given, polished(frame, x, zero)), key=lambda pair: pair[1])

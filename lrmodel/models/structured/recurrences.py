@@ -17,13 +17,13 @@ from lrmodel.core.rounding import ROUNDING
 from lrmodel.core.tolerance import FEASIBILITY
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.layouts import Layout
+from lrmodel.linalg.marquardt import descend
 from lrmodel.linalg.normal_equations import NormalEquations, Solve
 from lrmodel.models.structured import certificate
 from lrmodel.models.structured.form.affine import StructureMap
 from lrmodel.models.structured.form.problem import Fit
 from lrmodel.models.structured.form.scaling import StructuredScaling
 from lrmodel.models.structured.form.shifts import find_polynomials, find_series
-from lrmodel.models.structured.solvers.marquardt import descend
 from lrmodel.models.structured.solvers.search import space_for
 
 _ACCURACY, _MOST_STEPS = 1e-10, 100

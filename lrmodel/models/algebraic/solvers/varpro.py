@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import scipy.linalg
@@ -13,8 +12,8 @@ from lrmodel.core.rounding import ROUNDING
 from lrmodel.core.solver import Candidates, Request, Solver
 from lrmodel.core.tolerance import FEASIBILITY
 from lrmodel.linalg.arrays import Array
+from lrmodel.linalg.marquardt import Expansion, descend
 from lrmodel.models.algebraic.form import Algebraic, Curve
-from lrmodel.models.structured.solvers.marquardt import Expansion, descend
 
 _RESTARTS = 3
 _NEWTON_STEPS, _SLIDES = 30, 20
@@ -72,9 +71,6 @@ class _CurveTrial:
             return cls(form, Curve(kernel, form.points), math.inf)
         return cls(form, Curve(kernel, Q), float(np.sum((Q - form.points) ** 2)))
 
-    def fit(self) -> Any:
-        return self.curve
-
     def expansion(self) -> Expansion:
         """A change of θ moves a point's signed distance by φ(p̂)ᵀδθ / ‖∇f‖."""
         phi, slopes = self.form.features(self.curve.points)
@@ -113,7 +109,7 @@ def _run(form: Algebraic, request: Request) -> Candidates:
         first = _CurveTrial.at(form, request.start.kernel if request.start and not k else _taubin(form, chosen))
         yield Candidate(first.curve, None, promising=False, final=first.cost <= noise)
         for trial in descend(first, FEASIBILITY * request.tol, noise):
-            yield Candidate(trial.fit(), None, promising=False)
+            yield Candidate(trial.curve, None, promising=False)
         yield Candidate(None, None, promising=False, steps=0, final=True)
     return True
 

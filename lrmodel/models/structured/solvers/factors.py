@@ -12,7 +12,7 @@ from lrmodel.linalg.subspaces import Multiples, shifts
 from lrmodel.models.structured.form.problem import Structured
 from lrmodel.models.structured.form.shifts import Polynomials
 from lrmodel.models.structured.solvers.image import EXACT, GRADUAL, Image
-from lrmodel.models.structured.solvers.marquardt import Descents
+from lrmodel.models.structured.solvers.parametrisation import Descents
 
 # The default search ends after so many starts without a better cost, half as many at that cost, or five times as
 # many in all. It is more patient where a step is cheap.
@@ -20,7 +20,7 @@ _PATIENCE, _MOST_PATIENCE, _WORK = 6, 30, 1e4
 
 
 class CommonFactors:
-    """See `marquardt.Parametrisation`."""
+    """See `parametrisation.Parametrisation`."""
 
     def __init__(self, form: Structured, pattern: Polynomials) -> None:
         self._form, self._parts, self._degree = form, pattern.parts, pattern.degree

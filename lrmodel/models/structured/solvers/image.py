@@ -9,9 +9,9 @@ import numpy as np
 import scipy.linalg
 
 from lrmodel.linalg.arrays import Array
+from lrmodel.linalg.marquardt import Expansion
 from lrmodel.linalg.subspaces import WEAKEST, Subspaces, lengths, weighted
 from lrmodel.models.structured.form.problem import FIXED_WEIGHT, Fit, Structured
-from lrmodel.models.structured.solvers.marquardt import Expansion
 
 EXACT = (1 / FIXED_WEIGHT,)
 GRADUAL = (1e-2, 1e-4, 1e-6, 1e-9, 1e-12, *EXACT)
@@ -62,7 +62,7 @@ class _Part:
 
 
 class Image:
-    """The data projected onto one member of the family. See `marquardt.Trial`."""
+    """The data projected onto one member of the family. See `parametrisation.ModelTrial`."""
 
     def __init__(self, form: Structured, parts: Sequence[Array], model: Subspaces, softness: float) -> None:
         self._form, self._places, self._model, self._softness = form, parts, model, softness

@@ -10,9 +10,10 @@ import numpy as np
 
 from lrmodel.linalg import graded
 from lrmodel.linalg.arrays import Array, adjoint, gaussian
+from lrmodel.linalg.marquardt import Expansion
 from lrmodel.models.structured.form.kernel import Equations, Projection
 from lrmodel.models.structured.form.problem import Fit, Structured
-from lrmodel.models.structured.solvers.marquardt import Descents, Expansion
+from lrmodel.models.structured.solvers.parametrisation import Descents
 from lrmodel.models.structured.solvers.truncation import iterates
 
 # With a soft penalty on R·S(p̂) the best kernel is that of the SVD. Hardening it by degrees follows that
@@ -31,7 +32,7 @@ _FREE_WORK = 4e4  # so much is spent even if the first starts agree
 
 
 class Kernel:
-    """The data projected onto R·S(p̂) = 0, where R is the first rows of a unitary frame. See `marquardt.Trial`."""
+    """The data projected onto R·S(p̂) = 0, where R is the first rows of a unitary frame. A `ModelTrial`."""
 
     def __init__(self, space: "Kernels", frame: Array, softness: float, stable: bool = False) -> None:
         self._space, self._frame, self._softness = space, frame, softness
@@ -115,7 +116,7 @@ def _frame(R: Array) -> Array:
 
 
 class Kernels:
-    """See `marquardt.Parametrisation`."""
+    """See `parametrisation.Parametrisation`."""
 
     def __init__(self, form: Structured) -> None:
         self._form, self.equations, self.noise = form, Equations.of(form), form.noise

@@ -9,13 +9,14 @@ from typing import Any, TypeAlias
 from lrmodel.core.form import Candidate
 from lrmodel.core.solver import Request
 from lrmodel.linalg.limits import TooLargeError
+from lrmodel.linalg.marquardt import descend
 from lrmodel.models.structured.form.lifting import Lifting, PerspectiveDual
 from lrmodel.models.structured.form.problem import Structured
 from lrmodel.models.structured.form.shifts import Polynomials, Series
 from lrmodel.models.structured.solvers import interior, lifted, perspective
 from lrmodel.models.structured.solvers.factors import CommonFactors
 from lrmodel.models.structured.solvers.kernels import Kernels
-from lrmodel.models.structured.solvers.marquardt import Descents, Parametrisation, Trial, descend
+from lrmodel.models.structured.solvers.parametrisation import Descents, ModelTrial, Parametrisation
 from lrmodel.models.structured.solvers.series import Poles
 
 Steps: TypeAlias = Generator[Candidate, float, None]
@@ -67,7 +68,7 @@ class Search:
         self._offered, self._bounded = math.inf, math.inf
         self._dual: PerspectiveDual | None = None
 
-    def offer(self, trial: Trial, steps: int, final: bool = False) -> Generator[Candidate, float, float]:
+    def offer(self, trial: ModelTrial, steps: int, final: bool = False) -> Generator[Candidate, float, float]:
         """Count the steps, and show the trial to the certificate if it is the best. Returns its confirmed cost."""
         self.found.steps += steps
         if not trial.cost < self._offered - 10 * _ACCURACY * trial.cost:

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from lrmodel.linalg.arrays import Array
+from lrmodel.linalg.marquardt import descend
 from lrmodel.linalg.modes import Modes
 from lrmodel.models.structured.form.problem import Fit, Structured
 from lrmodel.models.structured.form.shifts import Series
 from lrmodel.models.structured.solvers import poles
 from lrmodel.models.structured.solvers.image import EXACT, GRADUAL, Image
-from lrmodel.models.structured.solvers.marquardt import Descents, descend
+from lrmodel.models.structured.solvers.parametrisation import Descents
 
 _HEAD = 1 << 15  # ESPRIT sees this many samples of a longer series, whose poles are then refined on ever more
 _GROWTH = 8
@@ -23,7 +24,7 @@ _HOPELESS = 0.02  # no exchange is tried if a new mode promises less than this s
 
 
 class Poles:
-    """See `marquardt.Parametrisation`."""
+    """See `parametrisation.Parametrisation`."""
 
     def __init__(self, form: Structured, pattern: Series) -> None:
         self._form, self._parts = form, pattern.parts

@@ -14,6 +14,7 @@ from lrmodel.linalg.arrays import Array, adjoint, gaussian, inner
 from lrmodel.linalg.definite import Solve
 from lrmodel.linalg.lapack import basis, routine
 from lrmodel.linalg.limits import TooLargeError
+from lrmodel.linalg.marquardt import LEAST_DAMPING, Damping
 from lrmodel.linalg.rowfit import RowSolution
 from lrmodel.models.approximation.forms.balancing import balanced
 from lrmodel.models.approximation.weighted.form import Weighted
@@ -24,7 +25,7 @@ from lrmodel.models.approximation.weighted.solvers.sweeps import sweep
 
 MOST_UNKNOWNS = 12_000  # of the dense Gauss–Newton matrix: 1 GiB, held twice
 _AFFORDABLE = 0.08  # the effort of a step beyond which alternating projections are the default
-_FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 1e-2, 1e-16, 1e6  # relative to the mean curvature
+_FIRST_DAMPING, _MOST_DAMPING = 1e-2, 1e6  # relative to the mean curvature
 _NEAR = 1e-2  # the relative gain below which secant steps pay; earlier they lead to worse minima
 _SECANT_STEPS = 10
 _CONDITION = 1e4  # of L, beyond which its directions are scaled to the same length
@@ -33,26 +34,30 @@ _FEWEST_SWEEPS, _MOST_SWEEPS, _PROBE_PRECISION = 30, 200, 1e-8
 
 def descend(problem: Elimination, V: Array, precision: float) -> Iterator[tuple[Array, RowSolution]]:
     """Iterates of falling cost, until a step gains less than a relative `precision`."""
-    fitted, damping, relief = problem.fit(V, True), _FIRST_DAMPING, 10
+    fitted = problem.fit(V, True)
+    damping = Damping(_FIRST_DAMPING)
     yield V, fitted
     while fitted.L.any():
-        pull, T = _pull(problem, V, fitted), None if problem.ridge else _levelling(fitted.L)
-        H, curvature = _hessian(problem, V, fitted if T is None else fitted._replace(L=fitted.L @ T))
+        pull = _pull(problem, V, fitted)
+        system = _GaussNewton(problem, V, fitted, level=not problem.ridge)
         while True:
-            if solve := _factorised(H, damping * curvature):
-                solve = solve if T is None else partial(_levelled, solve, T)
+            solve = system.damped(damping.value)
+            if solve is not None:
                 step = solve(pull)
-                if inner(pull, step) <= 0.1 * precision * fitted.cost and damping <= _FIRST_DAMPING:
+                promised = inner(pull, step)
+                # A heavily damped step promises little wherever it is, so it says nothing about convergence.
+                if promised <= 0.1 * precision * fitted.cost and damping.value <= _FIRST_DAMPING:
                     return
                 trial = _Trial(problem, V, step)
                 if trial.fitted.cost < fitted.cost:
                     break
-            damping, relief = max(4 * damping, 1e3 * _LEAST_DAMPING), 3
-            if damping > _MOST_DAMPING:
+            damping.reject()
+            if damping.value > _MOST_DAMPING:
                 return
         if trial.fitted.cost > (1 - _NEAR) * fitted.cost:
             trial = _secant_steps(trial, solve, pull, fitted.cost)
-        gain, damping = fitted.cost - trial.fitted.cost, max(damping / relief, _LEAST_DAMPING)
+        gain = fitted.cost - trial.fitted.cost
+        damping.accept(gain, promised)
         V, fitted = trial.V, trial.fitted
         yield V, fitted
         if gain <= precision * fitted.cost:
@@ -62,13 +67,29 @@ def descend(problem: Elimination, V: Array, precision: float) -> Iterator[tuple[
 def step(problem: Elimination, V: Array, damping: float) -> tuple[Array, RowSolution]:
     """One step with this damping, relative to the mean curvature. Its cost may be higher."""
     fitted = problem.fit(V, True)
-    T = _levelling(fitted.L)
-    H, curvature = _hessian(problem, V, fitted if T is None else fitted._replace(L=fitted.L @ T))
-    if not (solve := _factorised(H, max(damping, 10 * _LEAST_DAMPING) * curvature)):
+    solve = _GaussNewton(problem, V, fitted, level=True).damped(max(damping, LEAST_DAMPING))
+    if solve is None:
         return V, fitted
-    solve = solve if T is None else partial(_levelled, solve, T)
-    V = basis(V + solve(_pull(problem, V, fitted)).reshape(V.shape))
+    move = solve(_pull(problem, V, fitted))
+    V = basis(V + move.reshape(V.shape))
     return V, problem.fit(V)
+
+
+class _GaussNewton:
+    """The equations for a step from V. With `level`, they are set up for a well-conditioned multiple of L."""
+
+    def __init__(self, problem: Elimination, V: Array, fitted: RowSolution, level: bool) -> None:
+        self._T = _levelling(fitted.L) if level else None
+        if self._T is not None:
+            fitted = fitted._replace(L=fitted.L @ self._T)
+        self._H, self._curvature = _hessian(problem, V, fitted)
+
+    def damped(self, damping: float) -> Solve | None:
+        """The map from a pull to its step, or None if the damped matrix is not positive definite."""
+        solve = _factorised(self._H, damping * self._curvature)
+        if solve is None or self._T is None:
+            return solve
+        return partial(_levelled, solve, self._T)
 
 
 class _Trial:

@@ -1,14 +1,21 @@
 """How a model presents the state of a solve in the user's terms."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+
+import numpy as np
 
 from lrmodel.core.form import Form
 from lrmodel.core.tolerance import Objective
 from lrmodel.core.uniqueness import Uniqueness
+from lrmodel.core.variables import Variables
+from lrmodel.data.estimates import entries_at
+from lrmodel.data.labels import Labels
 from lrmodel.linalg.arrays import Array, adjoint, frozen
+from lrmodel.linalg.limits import require_dense
 from lrmodel.linalg.lowrank import LowRank
 
 if TYPE_CHECKING:
@@ -28,22 +35,17 @@ class Factors(NamedTuple):
         return cls(frozen(X.U), frozen(X.s), frozen(adjoint(X.V)))
 
 
-class Variables:
-    """The cvxpy variables that a ready model has made so far. Its answers share this, to tell them from any other."""
+def relative_distance(A: Array, B: Array) -> float:
+    """‖A − B‖ relative to the larger of the two, in the Frobenius norm."""
+    larger = max(np.linalg.norm(A), np.linalg.norm(B))
+    return float(np.linalg.norm(A - B) / (larger or 1))
 
-    def __init__(self) -> None:
-        self._names: dict[int, str] = {}
 
-    def add(self, variable: Any) -> Any:
-        """Note a new variable, and return it."""
-        self._names[variable.id] = variable.name()
-        return variable
+def refuse_proof(reason: str) -> NoReturn:
+    """Raise a `ProofError`. The checker is imported only now, since a solve does not need it."""
+    from lrmodel.checker import ProofError
 
-    def name(self, variable: Any) -> str:
-        """The name of one of them. Raises a KeyError for anything else."""
-        if getattr(variable, "id", None) not in self._names:
-            raise KeyError(f"{variable!r} is not a variable of this model")
-        return self._names[variable.id]
+    raise ProofError(reason)
 
 
 class Answer(ABC):
@@ -58,9 +60,15 @@ class Answer(ABC):
     def matrix(self) -> Any:
         """The solution, without labels."""
 
+    @property
+    def labels(self) -> Labels:
+        """The names of the solution's rows and columns, and the container that the data came in."""
+        return Labels()
+
     def solution(self) -> Any:
-        """The solution, in the container that the data came in."""
-        return self.matrix()
+        """The solution in that container, or None if there is no point."""
+        X = self.matrix()
+        return None if X is None else self.labels.wrap(X)
 
     @abstractmethod
     def factors(self) -> Factors: ...
@@ -74,8 +82,14 @@ class Answer(ABC):
     @abstractmethod
     def details(self) -> Any: ...
 
-    @abstractmethod
-    def predict(self, rows: Any, cols: Any) -> Any: ...
+    def predict(self, rows: Any, cols: Any) -> Any:
+        return self._entries(self.matrix(), rows, cols)
+
+    def _entries(self, X: Any, rows: Any, cols: Any) -> Any:
+        if np.ndim(X) != 2:
+            raise ValueError("predict needs a solution that is a matrix")
+        shape, i, j = self.labels.pairs(rows, cols, X.shape)
+        return X[i, j].reshape(shape)[()]
 
     @abstractmethod
     def value_of(self, variable: Any) -> Any:
@@ -94,15 +108,59 @@ class Answer(ABC):
         return []
 
     def prove(self) -> "Proof":
-        from lrmodel.checker import ProofError
-
-        raise ProofError(
+        refuse_proof(
             f"this solve of {self.title()} leaves no dual point that a proof can use. For a least-squares model "
             'with a rank limit or a nuclear norm, solve(method="admm") gives one'
         )
 
     def uniqueness(self) -> Uniqueness:
         return Uniqueness("not_established", f"the test is for convex completion, and this is {self.title()}")
+
+
+@dataclass(frozen=True, eq=False)
+class ReadyAnswer(Answer):
+    """The answer of a family that has its own form. It knows its model's cvxpy variables without importing cvxpy."""
+
+    variables: Variables = field(default_factory=Variables, kw_only=True)
+
+    def value_of(self, variable: Any) -> Any:
+        self.variables.require(variable)
+        return self.matrix()
+
+
+class FactoredAnswer(ReadyAnswer):
+    """An answer whose matrix is held as thin factors and an offset, and may be too large to form."""
+
+    @property
+    @abstractmethod
+    def low_rank(self) -> LowRank:
+        """The matrix without its offset, in the user's shape and units."""
+
+    @property
+    def offset(self) -> Array:
+        """What centring subtracted: a number, or one for each column."""
+        return np.zeros(())
+
+    def matrix(self) -> Array:
+        self._require_dense(self.low_rank.shape)
+        return self.low_rank.dense() + self.offset
+
+    @staticmethod
+    def _require_dense(shape: tuple[int, int]) -> None:
+        require_dense(shape, "result.solution", "use result.predict(rows, cols) or result.factors")
+
+    def factors(self) -> Factors:
+        return Factors.of(self.low_rank)
+
+    def predict(self, rows: Any, cols: Any) -> Any:
+        return entries_at(self.low_rank, self.offset, self.labels, rows, cols)
+
+    def distance(self, other: Any) -> float:
+        X, Y = self.low_rank, other.low_rank
+        # In units of the largest singular value, so that no square overflows.
+        unit = max(X.s.max(initial=0), Y.s.max(initial=0)) or 1.0
+        X, Y = X.scaled(1 / unit), Y.scaled(1 / unit)
+        return X.distance(Y) / math.sqrt(max(X.s @ X.s, Y.s @ Y.s, 1))
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from lrmodel.core.answer import Answer, Factors
+from lrmodel.core.answer import Answer, Factors, relative_distance
 from lrmodel.core.certificate import Evidence
 from lrmodel.core.console import printable
 from lrmodel.core.html_repr import card, number, row
@@ -135,8 +133,7 @@ class Result:
         """The Frobenius distance from another solution of the same model, relative to the larger."""
         if type(self.answer) is type(other.answer):
             return self.answer.distance(other.answer)
-        A, B = self.answer.matrix(), other.answer.matrix()
-        return float(np.linalg.norm(A - B) / (max(np.linalg.norm(A), np.linalg.norm(B)) or 1))
+        return relative_distance(self.answer.matrix(), other.answer.matrix())
 
     def __getitem__(self, variable: Any) -> Any:
         return self.answer.value_of(variable)

@@ -6,14 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lrmodel.core.answer import Answer, Factors
+from lrmodel.core.answer import Answer, Factors, relative_distance
 from lrmodel.core.loop import Outcome
 from lrmodel.core.status import Status
 from lrmodel.core.tolerance import FEASIBILITY, Objective
+from lrmodel.data.labels import Labels
 from lrmodel.general.lowering.feasibility import RANK_SHARE, Evaluation
 from lrmodel.general.lowering.lower import Lowered
 from lrmodel.general.presentation import Presentation
+from lrmodel.general.problem_answer import ProblemAnswer
 from lrmodel.language.affine import Affine
+from lrmodel.language.parts import Reading
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.lowrank import LowRank
 
@@ -48,16 +51,20 @@ class ProblemDetails:
 
 
 @dataclass(frozen=True, eq=False)
-class GeneralAnswer(Answer):
+class GeneralAnswer(ProblemAnswer):
     """See `Result`."""
 
     lowered: Lowered
     present: Presentation
     outcome: Outcome
 
+    @cached_property
+    def reading(self) -> Reading:  # type: ignore[override]
+        return self.lowered.reading
+
     @property
     def objective(self) -> Objective:
-        return self.lowered.reading.user_objective()
+        return self.reading.user_objective()
 
     @cached_property
     def values(self) -> dict[int, Array] | None:
@@ -68,19 +75,16 @@ class GeneralAnswer(Answer):
         return self.lowered.values(point)
 
     @cached_property
-    def multipliers(self) -> dict[int, Any]:
-        """Each constraint's multiplier in cvxpy's convention, by id; empty without a bound."""
+    def multipliers(self) -> dict[int, Any] | None:
         lower = self.outcome.lower
         if lower.dual is None:
-            return {}
+            return None
         y = lower.dual.frame.multipliers(lower.dual.y)
-        if self.lowered.reading.root and 0 < lower.bound < np.inf:  # the form minimises the objective's square
+        if self.reading.root and 0 < lower.bound < np.inf:  # the form minimises the objective's square
             y = y / (2 * np.sqrt(lower.bound))
         return self.lowered.duals(y)
 
-    def value_of(self, variable: Any) -> Any:
-        if getattr(variable, "id", None) not in self.lowered.reading.space.columns:
-            raise KeyError(f"{variable} is not a variable of this model")
+    def _value(self, variable: Any) -> Any:
         return None if self.values is None else self.values[variable.id].copy()[()]
 
     def matrix(self) -> Any:
@@ -88,14 +92,13 @@ class GeneralAnswer(Answer):
             raise ValueError("the problem has several variables, so ask for one by result[variable]")
         return self.value_of(self.present.main)
 
-    def solution(self) -> Any:
-        return (
-            None if self.values is None and self.present.main is not None else self.present.labels.wrap(self.matrix())
-        )
+    @property
+    def labels(self) -> Labels:
+        return self.present.labels
 
     def _spectral(self) -> tuple[Affine, int | None] | None:
         """The first expression under a rank limit, or else under a nuclear norm, or else the matrix variable."""
-        reading = self.lowered.reading
+        reading = self.reading
         found: list[tuple[Affine, int | None]] = [(c.of, c.limit) for c in reading.of_kind("rank")]
         normed: list[Any] = [*reading.objective.norms, *reading.of_kind("norm")]
         found += [(term.of, None) for term in normed if term.norm.nuclear]
@@ -109,7 +112,7 @@ class GeneralAnswer(Answer):
         if self.values is None or (spectral := self._spectral()) is None:
             return None
         of, limit = spectral
-        X = LowRank.of(of(self.lowered.reading.space.coordinates(self.values)))
+        X = LowRank.of(of(self.reading.space.coordinates(self.values)))
         exact = limit is not None and self.outcome.upper.value < np.inf
         size = max(X.s.max(initial=0), 1e-4 * np.abs(of.offset).max())
         X = X.above(self.outcome.tol * size * (FEASIBILITY * RANK_SHARE if exact else 1))
@@ -120,10 +123,6 @@ class GeneralAnswer(Answer):
 
     def rank(self) -> Any:
         return None if self._factors is None else len(self._factors.s)
-
-    def dual(self) -> tuple[Any, ...] | None:
-        constraints = self.lowered.reading.problem.constraints
-        return tuple(self.multipliers.get(c.id) for c in constraints) if self.outcome.lower.dual is not None else None
 
     def details(self) -> ProblemDetails:
         lowered, lower = self.lowered, self.outcome.lower
@@ -148,17 +147,10 @@ class GeneralAnswer(Answer):
         frame = form.frame if dual is None or dual.ray else dual.frame
         return "perspective" if any(block.mu for _, _, block in frame.form.ranks()) else "drop"
 
-    def predict(self, rows: Any, cols: Any) -> Any:
-        X = self.matrix()
-        if np.ndim(X) != 2:
-            raise ValueError("predict needs a solution that is a matrix")
-        shape, i, j = self.present.labels.pairs(rows, cols, X.shape)
-        return X[i, j].reshape(shape)[()]
-
     def distance(self, other: Answer) -> float:
-        variables = self.lowered.reading.space.variables
+        variables = self.reading.space.variables
         a, b = (np.concatenate([np.ravel(answer.value_of(v)) for v in variables]) for answer in (self, other))
-        return float(np.linalg.norm(a - b) / (max(np.linalg.norm(a), np.linalg.norm(b)) or 1))
+        return relative_distance(a, b)
 
     def prove(self) -> "Proof":
         from lrmodel.general.proof.statement import prove, prove_from
@@ -166,10 +158,10 @@ class GeneralAnswer(Answer):
         lower = self.outcome.lower
         if lower.dual is None or lower.dual.frame.is_exact:
             return prove(self.lowered, lower)
-        return prove_from(self.lowered.reading, self.values, self.outcome.tol)
+        return prove_from(self.reading, self.values, self.outcome.tol)
 
     def title(self) -> str:
-        reading = self.lowered.reading
+        reading = self.reading
         sense = "maximised" if reading.sign < 0 else "minimised"
         return f"{self.lowered.form.name}, {sense} over {reading.space.size:,} real unknowns"
 

@@ -16,6 +16,7 @@ from lrmodel.core.result import Result
 from lrmodel.core.settings import Settings
 from lrmodel.core.status import Ending
 from lrmodel.core.tolerance import Objective, Tolerance
+from lrmodel.core.variables import require_variable
 from lrmodel.general.answer import ProblemDetails
 from lrmodel.language.atoms import spectral
 from lrmodel.language.internals import kind, leaf_value
@@ -81,8 +82,7 @@ class Unposed(Answer):
         return ProblemDetails(None, None, None, None)
 
     def value_of(self, variable: Any) -> None:
-        if not any(variable is own for own in self.problem.variables()):
-            raise KeyError(f"{variable} is not a variable of this model")
+        require_variable(variable, [own.id for own in self.problem.variables()])
 
     def predict(self, rows: Any, cols: Any) -> NoReturn:
         raise ValueError("the solve ended before it had a point, so there is nothing to predict from")

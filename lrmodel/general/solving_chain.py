@@ -20,6 +20,7 @@ from lrmodel.data import containers
 from lrmodel.general.answer import GeneralAnswer
 from lrmodel.general.lowering.lower import lower
 from lrmodel.general.presentation import Presentation
+from lrmodel.general.problem_answer import ProblemAnswer
 from lrmodel.language import agreement, internals
 from lrmodel.language.jacobians import BYTES_TO_SOLVE
 from lrmodel.language.parts import Reading
@@ -112,23 +113,18 @@ def start_values(reading: Reading, main: Any, start: Any) -> dict[int, Array] | 
 
 def publish(problem: Any, result: Result) -> None:
     """Fill in values and duals as cvxpy would. It has no status for `feasible`, so that becomes "user_limit"."""
+    answer = result.answer
     values = {variable.id: result[variable] for variable in problem.variables()}
-    duals = getattr(result.answer, "multipliers", {})
+    duals = answer.multipliers if isinstance(answer, ProblemAnswer) else None
     status = _CVXPY_STATUS.get(result.status, cp.USER_LIMIT)
     value: float | None = result.value
     if any(each is None for each in values.values()):
-        values, value = dict.fromkeys(values), None if status == cp.USER_LIMIT else value
-    elif result.outcome.ending is not Ending.TIME and (reading := _reading_of(result)) is not None:
-        value = _confirmed_value(reading, result, values)
-    internals.store_solution(problem, status, value, values, duals)
-
-
-def _reading_of(result: Result) -> Reading | None:
-    return (
-        result.answer.lowered.reading
-        if isinstance(result.answer, GeneralAnswer)
-        else getattr(result.answer, "reading", None)
-    )
+        values = dict.fromkeys(values)
+        if status == cp.USER_LIMIT:
+            value = None
+    elif isinstance(answer, ProblemAnswer) and result.outcome.ending is not Ending.TIME:
+        value = _confirmed_value(answer.reading, result, values)
+    internals.store_solution(problem, status, value, values, duals or {})
 
 
 def _confirmed_value(reading: Reading, result: Result, values: dict[int, Any]) -> float:

@@ -3,8 +3,8 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from lrmodel.core.answer import Variables
 from lrmodel.core.result import Result
+from lrmodel.core.variables import Variables
 from lrmodel.data.coverage import Coverage
 from lrmodel.data.estimates import coverage_notes
 from lrmodel.data.labels import Labels
@@ -40,7 +40,8 @@ class ReadyModel(Model):
         return None
 
     def _presentation(self) -> Presentation:
-        seen, verdict = self._observed(), "are estimates only as far as constraints decide them"
+        seen = self._observed()
+        verdict = "are estimates only as far as constraints decide them"
         notes = [] if seen is None else coverage_notes(Coverage.of(seen), self._labels, verdict)
         return Presentation(self.variable, self._labels, notes=tuple(notes))
 
@@ -48,7 +49,14 @@ class ReadyModel(Model):
     def _has_variable(self) -> bool:
         return "variable" in vars(self)
 
+    @property
+    def _chooses_parameter(self) -> bool:
+        """Whether a solve may choose a parameter, so that `problem` must be built again after it."""
+        return False
+
     def _publish(self, result: Result) -> None:
         self._latest = result
         if self._has_variable:
             self.variable.value = result.answer.matrix()
+        if self._chooses_parameter:
+            vars(self).pop("problem", None)

@@ -14,7 +14,7 @@ from lrmodel.data.labels import Labels
 from lrmodel.data.observations import observe
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.pattern import Pattern
-from lrmodel.models.algebraic.model import AlgebraicAnswer
+from lrmodel.models.algebraic.answer import AlgebraicAnswer
 from lrmodel.models.approximation.answer import ApproximationAnswer
 from lrmodel.models.categorical.answer import CategoricalAnswer
 from lrmodel.models.completion.answer import CompletionAnswer

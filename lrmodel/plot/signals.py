@@ -8,7 +8,7 @@ from matplotlib.patches import Circle
 
 from lrmodel.core.result import Result
 from lrmodel.data.checks import whole_number
-from lrmodel.models.algebraic.model import AlgebraicAnswer
+from lrmodel.models.algebraic.answer import AlgebraicAnswer
 from lrmodel.models.structured.answer import StructuredAnswer
 from lrmodel.plot.canvas import DUAL, PRIMAL, QUIET, axes, counted, legend, require_result
 

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lrmodel.core.answer import Answer, Factors, Variables
+from lrmodel.core.answer import FactoredAnswer
 from lrmodel.core.loop import Outcome
 from lrmodel.core.status import Status
 from lrmodel.core.tolerance import Objective
 from lrmodel.core.uniqueness import Uniqueness
+from lrmodel.core.variables import matrix_variable
 from lrmodel.data.coverage import Coverage
-from lrmodel.data.estimates import NOT_KNOWN_UNIQUE, Covered, centring_notes, coverage_notes, entries_at
+from lrmodel.data.estimates import NOT_KNOWN_UNIQUE, Covered, centring_notes, coverage_notes
 from lrmodel.data.labels import Labels
-from lrmodel.linalg.arrays import Array, adjoint, frozen
-from lrmodel.linalg.limits import require_dense
+from lrmodel.linalg.arrays import Array, frozen
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.models.approximation import duals
 from lrmodel.models.approximation.forms.fit import Approximation, Normalisation, SearchedPoint
@@ -94,10 +94,7 @@ class StatedApproximation:
 
     def variable(self) -> "cp.Variable":
         """A new cvxpy variable for the solution."""
-        import cvxpy as cp
-
-        require_dense(self.form.shape, "the cvxpy problem", "model.solve() does not need it")
-        return cp.Variable(self.form.shape, name="X", complex=self.form.dtype.kind == "c")
+        return matrix_variable(self.form.shape, self.form.dtype.kind == "c")
 
     def problem(self, X: "cp.Variable") -> "cp.Problem":
         """The problem in cvxpy, in the data's units."""
@@ -117,13 +114,12 @@ class StatedApproximation:
 
 
 @dataclass(frozen=True, eq=False)
-class ApproximationAnswer(Answer):
+class ApproximationAnswer(FactoredAnswer):
     """See `Result`."""
 
     stated: StatedApproximation
     frame: Normalisation
     outcome: Outcome
-    variables: Variables = field(default_factory=Variables, kw_only=True)
 
     @cached_property
     def low_rank(self) -> LowRank:
@@ -134,15 +130,13 @@ class ApproximationAnswer(Answer):
     def objective(self) -> Objective:
         return Objective(self.frame.objective(1.0))
 
-    def matrix(self) -> Array:
-        require_dense(self.low_rank.shape, "result.solution", "use result.predict(rows, cols) or result.factors")
-        return self.low_rank.dense() + self.stated.offset
+    @property
+    def labels(self) -> Labels:
+        return self.stated.labels
 
-    def solution(self) -> Any:
-        return self.stated.labels.wrap(self.matrix())
-
-    def factors(self) -> Factors:
-        return Factors.of(self.low_rank)
+    @property
+    def offset(self) -> Array:
+        return self.stated.offset
 
     def dual(self) -> Any:
         return duals.dual_point(self.stated.form, self.frame, self.outcome)
@@ -198,19 +192,6 @@ class ApproximationAnswer(Answer):
         return Uniqueness(
             "not_unique", reason, other_solution=self.stated.labels.wrap(other.dense() + self.stated.offset)
         )
-
-    def predict(self, rows: Any, cols: Any) -> Any:
-        return entries_at(self.low_rank, self.stated.offset, self.stated.labels, rows, cols)
-
-    def value_of(self, variable: Any) -> Array:
-        self.variables.name(variable)
-        return self.matrix()
-
-    def distance(self, other: Answer) -> float:
-        X, (U, s, Vh) = self.low_rank, other.factors()
-        unit = max(X.s.max(initial=0), s.max(initial=0)) or 1.0
-        X, Y = X.scaled(1 / unit), LowRank(U, s / unit, adjoint(Vh))
-        return X.distance(Y) / math.sqrt(max(X.inner(X), Y.inner(Y), 1))
 
     def title(self) -> str:
         return self.stated.title()

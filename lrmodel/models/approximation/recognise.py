@@ -11,6 +11,7 @@ from lrmodel.core.answer import Posed
 from lrmodel.core.tolerance import Objective
 from lrmodel.data.labels import Labels
 from lrmodel.data.observations import Observations
+from lrmodel.general.problem_answer import ProblemAnswer
 from lrmodel.language.entries import confirm_entries, gather, is_ridge, picks, whole_variable
 from lrmodel.language.parts import Reading
 from lrmodel.linalg.arrays import Array, dense
@@ -82,7 +83,7 @@ def _least_squares(reading: Reading, variable: Any, rank: int) -> tuple[Approxim
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class RecognisedApproximation(ApproximationAnswer):
+class RecognisedApproximation(ProblemAnswer, ApproximationAnswer):
     """An approximation's answer in terms of the user's problem, whose objective is `scale` times the form's."""
 
     reading: Reading
@@ -93,24 +94,15 @@ class RecognisedApproximation(ApproximationAnswer):
         return self.reading.user_objective(self.scale * super().objective.unit)
 
     @cached_property
-    def multipliers(self) -> dict[int, Array]:
-        """The rank limit's multiplier by its id, in the shape of the limited matrix; empty if there is none."""
-        if (dual := super().dual()) is None:
-            return {}
+    def multipliers(self) -> dict[int, Array] | None:
+        """The rank limit's multiplier by its id, in the shape of the limited matrix."""
+        if (dual := ApproximationAnswer.dual(self)) is None:
+            return None
         bound = self.scale * self.frame.objective(self.outcome.bound)
         slope = 1 / (2 * math.sqrt(bound)) if self.reading.root and bound > 0 else 1
         limit, Y = self.reading.conditions[0], dense(dual.Y) * (self.scale * slope)
         upright = limit.of.same(self.reading.space.affine(self.reading.space.variables[0]))
         return {limit.source.id: Y if upright else Y.T}
 
-    def dual(self) -> tuple[Any, ...] | None:
-        constraints = self.reading.problem.constraints
-        return tuple(self.multipliers.get(c.id) for c in constraints) if self.multipliers else None
-
     def _read(self) -> Reading:
         return self.reading
-
-    def value_of(self, variable: Any) -> Array:
-        if getattr(variable, "id", None) in self.reading.space.columns:
-            return self.matrix()
-        raise KeyError(f"{variable} is not a variable of this model")

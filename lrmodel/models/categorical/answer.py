@@ -8,11 +8,12 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
-from lrmodel.core.answer import Answer, Factors, Variables
+from lrmodel.core.answer import FactoredAnswer, refuse_proof
 from lrmodel.core.held_out import Walk
 from lrmodel.core.loop import Outcome
 from lrmodel.core.tolerance import Objective
 from lrmodel.data.coverage import Coverage
+from lrmodel.data.labels import Labels
 from lrmodel.data.observations import Observations
 from lrmodel.linalg.arrays import Array, frozen
 from lrmodel.linalg.limits import require_dense
@@ -48,13 +49,12 @@ class CategoricalDetails:
 
 
 @dataclass(frozen=True, eq=False)
-class CategoricalAnswer(Answer):
+class CategoricalAnswer(FactoredAnswer):
     """See `Result`. `factors` and `dual` belong to X, and `solution` and `predict` are levels."""
 
     found: Observations
     coding: Coding
     walk: Walk | None
-    variables: Variables
     outcome: Outcome
 
     @property
@@ -62,7 +62,7 @@ class CategoricalAnswer(Answer):
         return self.outcome.upper.point
 
     @cached_property
-    def _X(self) -> LowRank:
+    def low_rank(self) -> LowRank:
         X = self.point.X
         return LowRank(X.V, X.s, X.U) if self.coding.turned else X
 
@@ -70,20 +70,21 @@ class CategoricalAnswer(Answer):
     def objective(self) -> Objective:
         return Objective()
 
+    @property
+    def labels(self) -> Labels:
+        return self.found.labels
+
     def matrix(self) -> Array:
         require_dense(self.coding.shape, "X", "use result.factors")
-        return self._X.dense()
+        return self.low_rank.dense()
 
     def solution(self) -> Any:
         pattern = self.found.pattern
         require_dense(pattern.shape, "result.solution", "use result.predict(rows, cols)", 4)
         level = self._likeliest(*np.indices(pattern.shape).reshape(2, -1)).reshape(pattern.shape)
         level[pattern.rows, pattern.cols] = self.found.values
-        table = self.found.labels.wrap(self.coding.levels[level])
+        table = self.labels.wrap(self.coding.levels[level])
         return table.infer_objects() if isinstance(table, pd.DataFrame) else table
-
-    def factors(self) -> Factors:
-        return Factors(frozen(self._X.U), frozen(self._X.s), frozen(self._X.V.T))
 
     def dual(self) -> Any:
         if self.outcome.lower.dual is None:
@@ -97,10 +98,10 @@ class CategoricalAnswer(Answer):
 
     def details(self) -> CategoricalDetails:
         loss = self.walk.error if self.walk else None
-        return CategoricalDetails(self._form.penalty, loss, frozen(self.coding.levels), self._spread)
+        return CategoricalDetails(self._form.penalty, loss, frozen(self.coding.levels), self._probabilities)
 
     def predict(self, rows: Any, cols: Any) -> Any:
-        shape, i, j = self.found.labels.pairs(rows, cols, self.found.pattern.shape)
+        shape, i, j = self.labels.pairs(rows, cols, self.found.pattern.shape)
         return self.coding.levels[self._likeliest(i, j)].reshape(shape)[()]
 
     def _likeliest(self, i: Array, j: Array) -> Array:
@@ -112,8 +113,8 @@ class CategoricalAnswer(Answer):
             level[part] = self.coding.level[choices.option[best]]
         return level
 
-    def _spread(self, rows: Any, cols: Any) -> Array:
-        shape, i, j = self.found.labels.pairs(rows, cols, self.found.pattern.shape)
+    def _probabilities(self, rows: Any, cols: Any) -> Array:
+        shape, i, j = self.labels.pairs(rows, cols, self.found.pattern.shape)
         P = np.zeros((len(i), len(self.coding.levels)))
         if len(i):
             choices = self.coding.choices(i, j)
@@ -121,16 +122,11 @@ class CategoricalAnswer(Answer):
         return P.reshape(*shape, P.shape[1])
 
     def value_of(self, variable: Any) -> Array:
-        return self.matrix() if self.variables.name(variable) == "X" else self.point.b.copy()
-
-    def distance(self, other: "CategoricalAnswer") -> float:
-        X, Y = self._X, other._X
-        return X.distance(Y) / (float(max(np.linalg.norm(X.s), np.linalg.norm(Y.s))) or 1)
+        self.variables.require(variable)
+        return self.matrix() if variable.name() == "X" else self.point.b.copy()
 
     def prove(self) -> NoReturn:
-        from lrmodel.checker import ProofError
-
-        raise ProofError(
+        refuse_proof(
             "categorical completion has no exact proof, since its loss is not rational; "
             "result.bound comes from result.dual, checked in floating point"
         )

@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lrmodel.core.answer import Posed, Variables
+from lrmodel.core.answer import Posed
 from lrmodel.core.form import Form
 from lrmodel.core.held_out import Walk
 from lrmodel.core.result import Result
 from lrmodel.core.settings import Settings
 from lrmodel.core.status import Ending
+from lrmodel.core.variables import matrix_variable
 from lrmodel.data.checks import one_of, real_number
+from lrmodel.data.labels import Labels
 from lrmodel.data.observations import Observations
 from lrmodel.general.model import Model
-from lrmodel.general.presentation import Presentation
 from lrmodel.linalg.arrays import gaussian
-from lrmodel.linalg.limits import require_dense
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.operators import Operator, ritz
 from lrmodel.models.categorical.answer import CategoricalAnswer
@@ -28,6 +28,7 @@ from lrmodel.models.categorical.formulas import formulas
 from lrmodel.models.categorical.solvers.factored import estimate
 from lrmodel.models.completion.folds import hold_out
 from lrmodel.models.completion.form import Completion, Kind
+from lrmodel.models.ready import ReadyModel
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -76,29 +77,28 @@ def categorical_completion(
     return CategoricalModel(*read_levels(data, kind, levels, shape, duplicates), number)
 
 
-class CategoricalModel(Model):
+class CategoricalModel(ReadyModel):
     """What `categorical_completion` returns."""
 
     def __init__(self, found: Observations, coding: Coding, penalty: float | None) -> None:
+        super().__init__(Labels())  # the variable holds scores, whose columns are not those of the data
         self._found, self._coding, self._penalty = found, coding, penalty
         self._form = coding.form(found.pattern, found.values, penalty or 1.0)
-        self._latest: Any = None
-        self._variables = Variables()
 
-    @cached_property
-    def variable(self) -> "cp.Variable":
-        """X as a cvxpy variable."""
-        import cvxpy as cp
+    def _new_variable(self) -> "cp.Variable":
+        return matrix_variable(self._coding.shape)
 
-        require_dense(self._coding.shape, "the cvxpy problem", "model.solve() does not need it")
-        X = cp.Variable(self._coding.shape, name="X", value=self._latest and self._latest.matrix())
-        return self._variables.add(X)
+    @property
+    def _chooses_parameter(self) -> bool:
+        return self._penalty is None
 
     @cached_property
     def _intercepts(self) -> "cp.Variable":
         import cvxpy as cp
 
-        b = cp.Variable(len(self._form.zero().b), name="b", value=self._latest and self._latest.point.b)
+        b = cp.Variable(len(self._form.zero().b), name="b")
+        if self._latest is not None:
+            b.value = self._latest.outcome.upper.point.b
         return self._variables.add(b)
 
     @cached_property
@@ -106,7 +106,7 @@ class CategoricalModel(Model):
         """The model in cvxpy. With `penalty="auto"`, at the latest solve's penalty."""
         import cvxpy as cp
 
-        penalty = self._penalty or (self._latest or self.solve().answer).details().penalty
+        penalty = self._penalty or (self._latest or self.solve()).details.penalty
         X, pattern = self.variable, self._form.choices.pattern
         x = (X.T if self._coding.turned else X)[pattern.rows, pattern.cols]
         return cp.Problem(cp.Minimize(self._form.declare(x, self._intercepts) + penalty * cp.normNuc(X)))
@@ -120,9 +120,6 @@ class CategoricalModel(Model):
         if isinstance(answer, Result) and isinstance(answer.answer, CategoricalAnswer):
             answer = {self.variable: answer.answer.matrix(), self._intercepts: answer.answer.point.b}
         return super()._check(answer, dual, standard)
-
-    def _presentation(self) -> Presentation:
-        return Presentation(self.variable)
 
     def _formulas(self) -> list[str]:
         return formulas(self._penalty)
@@ -142,7 +139,7 @@ class CategoricalModel(Model):
                 form.with_penalty(walk.chosen),
                 point or Scores(LowRank.of_product(walk.best.X.U, walk.best.X.V), walk.best.b),
             )
-        answer = partial(CategoricalAnswer, self._found, self._coding, walk, self._variables)
+        answer = partial(CategoricalAnswer, self._found, self._coding, walk, variables=self._variables)
         ending = walk.ending if walk else None
         return Posed(form, answer, point, ending is Ending.INTERRUPTED, ending is not None)
 
@@ -171,11 +168,9 @@ class CategoricalModel(Model):
         return walk.down(forms, loss, top, lambda _: _LOWEST * top, _RATIO, _PATIENCE)
 
     def _publish(self, result: Result) -> None:
-        if not isinstance(result.answer, CategoricalAnswer):
-            return super()._publish(result)
-        self._latest = result.answer
-        if self._penalty is None:
-            vars(self).pop("problem", None)
-        if "variable" in vars(self):
-            self.variable.value, self._intercepts.value = result.answer.matrix(), result.answer.point.b
-        return None
+        if not isinstance(result.answer, CategoricalAnswer):  # a general method has solved `problem` itself
+            Model._publish(self, result)
+            return
+        super()._publish(result)
+        if self._has_variable:
+            self._intercepts.value = result.answer.point.b

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from lrmodel.core.answer import Answer, Factors, Variables
+from lrmodel.core.answer import FactoredAnswer
 from lrmodel.core.loop import Outcome
 from lrmodel.core.tolerance import Objective
 from lrmodel.core.uniqueness import Uniqueness
@@ -102,11 +102,10 @@ class CompletionSetting:
     offset: Array
     path: Path | None
     given: Array | None = None
-    variables: Variables = field(default_factory=Variables)
 
 
 @dataclass(frozen=True, eq=False)
-class CompletionAnswer(Answer):
+class CompletionAnswer(FactoredAnswer):
     """See `Result`. A subclass's `objective` may be a constant plus or minus `scale` times the form's."""
 
     setting: CompletionSetting
@@ -132,18 +131,20 @@ class CompletionAnswer(Answer):
         return Objective(self.setting.normalised.objective(1.0))
 
     def matrix(self) -> Array:
-        require_dense(self._pattern.shape, "result.solution", "use result.predict(rows, cols) or result.factors")
+        self._require_dense(self._pattern.shape)
         X = self.low_rank.dense()
         if self._correction is not None:
             X[self._pattern.rows, self._pattern.cols] += self._correction
         X += self.setting.offset
         return X
 
-    def solution(self) -> Any:
-        return self.setting.labels.wrap(self.matrix())
+    @property
+    def labels(self) -> Labels:
+        return self.setting.labels
 
-    def factors(self) -> Factors:
-        return Factors.of(self.low_rank)
+    @property
+    def offset(self) -> Array:
+        return self.setting.offset
 
     def rank(self) -> int:
         return self.outcome.upper.point.low_rank.rank
@@ -174,15 +175,7 @@ class CompletionAnswer(Answer):
 
     def predict(self, rows: Any, cols: Any) -> Any:
         correction = None if self._correction is None else self._pattern.sparse(self._correction)
-        return entries_at(self.low_rank, self.setting.offset, self.setting.labels, rows, cols, correction)
-
-    def value_of(self, variable: Any) -> Array:
-        self.setting.variables.name(variable)
-        return self.matrix()
-
-    def distance(self, other: "CompletionAnswer") -> float:
-        X, Y = (answer.outcome.upper.point.low_rank for answer in (self, other))
-        return X.distance(Y) / (math.sqrt(max(X.s @ X.s, Y.s @ Y.s)) or 1)
+        return entries_at(self.low_rank, self.offset, self.labels, rows, cols, correction)
 
     def prove(self) -> "Proof":
         from lrmodel.models.completion.proof.bounds import prove

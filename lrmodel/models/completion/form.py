@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lrmodel.core.form import Form
+from lrmodel.core.variables import matrix_variable
 from lrmodel.linalg.arrays import Array, inner, weighted_square
-from lrmodel.linalg.limits import require_dense
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.pattern import Pattern
 
@@ -134,10 +134,7 @@ class Completion(Form):
 
     def variable(self) -> "cp.Variable":
         """A cvxpy variable for X."""
-        import cvxpy as cp
-
-        require_dense(self.pattern.shape, "the cvxpy problem", "model.solve() does not need it")
-        return cp.Variable(self.pattern.shape, name="X", complex=self.values.dtype.kind == "c")
+        return matrix_variable(self.pattern.shape, self.values.dtype.kind == "c")
 
     def error(self, X: "cp.Expression") -> "cp.Expression":
         """X minus the data, on the observed entries."""

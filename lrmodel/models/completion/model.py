@@ -11,7 +11,6 @@ import numpy as np
 from lrmodel.core.answer import Posed
 from lrmodel.core.candidates import as_factors
 from lrmodel.core.progress import Progress
-from lrmodel.core.result import Result
 from lrmodel.core.settings import Settings
 from lrmodel.data.checks import real_number, whole_number
 from lrmodel.data.labels import Labels
@@ -84,7 +83,7 @@ class CompletionModel(ReadyModel):
         import cvxpy as cp
 
         X, form = self.variable, self._form
-        if self._chooses_penalty:
+        if self._chooses_parameter:
             form = replace(form, parameter=(self._latest.details if self._latest else self.path()).penalty)
         form, offset = centred(form, self._center)
         part = X if self._center is None else X - np.broadcast_to(offset, X.shape)
@@ -113,7 +112,7 @@ class CompletionModel(ReadyModel):
         from lrmodel.models.completion.audit.answers import audit_completion
 
         settings = Settings(tol=standard.tol)
-        if self._chooses_penalty:
+        if self._chooses_parameter:
             if self._latest is None:
                 raise ValueError(
                     'with penalty="auto" there is no model to judge by yet; give the penalty, or solve first'
@@ -132,7 +131,7 @@ class CompletionModel(ReadyModel):
         return f"<Model: {self._form.name} of {m:,} × {n:,} from {count:,} entries>"
 
     @property
-    def _chooses_penalty(self) -> bool:
+    def _chooses_parameter(self) -> bool:
         return math.isnan(self._form.parameter)
 
     def _trace(self, settings: Settings, show: Callable[[str], None], penalties: Sequence[float] = ()) -> Trace:
@@ -151,7 +150,7 @@ class CompletionModel(ReadyModel):
         form, offset = centred(self._form, self._center)
         factors = None if start is None else as_factors(start, "start", form, offset)
         path, interrupted = None, False
-        if self._chooses_penalty:
+        if self._chooses_parameter:
             settings.choose(Normalised.of(replace(form, parameter=1.0)).form)  # refuse before the path, not after
             # The final solve needs time too.
             traced = self._trace(replace(settings, time_limit=settings.time_limit and 0.7 * settings.time_limit), show)
@@ -159,14 +158,7 @@ class CompletionModel(ReadyModel):
             form = replace(form, parameter=path.penalty)
             factors = factors or (traced.start.U * traced.start.s, traced.start.V)
         normalised = Normalised.of(form)
-        setting = CompletionSetting(
-            normalised, self._labels, self._center, offset, path, self._form.values, self._variables
-        )
-        answer = partial(CompletionAnswer, setting)
+        setting = CompletionSetting(normalised, self._labels, self._center, offset, path, self._form.values)
+        answer = partial(CompletionAnswer, setting, variables=self._variables)
         point = factors and normalised.inward(*factors)
         return Posed(normalised.form, answer, point, interrupted, path is not None and not path.complete)
-
-    def _publish(self, result: Result) -> None:
-        super()._publish(result)
-        if self._chooses_penalty:
-            vars(self).pop("problem", None)

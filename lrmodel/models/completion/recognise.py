@@ -9,6 +9,7 @@ import numpy as np
 from lrmodel.core.answer import Posed
 from lrmodel.core.tolerance import Objective
 from lrmodel.data.labels import Labels
+from lrmodel.general.problem_answer import ProblemAnswer
 from lrmodel.language.affine import Affine
 from lrmodel.language.entries import Picks, confirm_entries, gather, is_ridge, picks, whole_variable
 from lrmodel.language.parts import Condition, Reading
@@ -92,7 +93,7 @@ def _form(kind: Kind, parameter: float, variable: Any, terms: list[tuple[Picks, 
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class RecognisedCompletion(CompletionAnswer):
+class RecognisedCompletion(ProblemAnswer, CompletionAnswer):
     """A completion's answer in terms of the user's problem, whose objective is `scale` times the form's."""
 
     reading: Reading
@@ -103,16 +104,10 @@ class RecognisedCompletion(CompletionAnswer):
     def objective(self) -> Objective:
         return self.reading.user_objective(self.scale * super().objective.unit)
 
-    def value_of(self, variable: Any) -> Array:
-        if getattr(variable, "id", None) not in self.reading.space.columns:
-            raise KeyError(f"{variable} is not a variable of this model")
-        return self.matrix()
-
     @cached_property
-    def multipliers(self) -> dict[int, Any]:
-        """Each constraint's multiplier in cvxpy's convention, by id."""
-        if (Y := super().dual()) is None:
-            return {}
+    def multipliers(self) -> dict[int, Any] | None:
+        if (Y := CompletionAnswer.dual(self)) is None:
+            return None
         Y, duals = Y.toarray().ravel(), {}
         for condition, part in self.conditions:
             dual = np.zeros(len(part.used), Y.dtype)
@@ -122,7 +117,3 @@ class RecognisedCompletion(CompletionAnswer):
                 dual.reshape(condition.of.shape) if equality else np.linalg.norm(dual) / condition.factor
             )
         return duals
-
-    def dual(self) -> tuple[Any, ...] | None:
-        constraints = self.reading.problem.constraints
-        return None if self.outcome.lower.dual is None else tuple(self.multipliers.get(c.id) for c in constraints)

@@ -1,13 +1,13 @@
 """The answer to a structured approximation, in the user's shape and units."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lrmodel.core.answer import Answer, Factors, Variables
+from lrmodel.core.answer import Answer, Factors, ReadyAnswer, relative_distance
 from lrmodel.core.loop import Outcome
 from lrmodel.core.tolerance import Objective
 from lrmodel.data.labels import Labels
@@ -69,11 +69,10 @@ class StructuredSetting:
     title: str
     labels: Labels = Labels()  # noqa: RUF009
     describe: Callable[["StructuredAnswer", StructuredDetails], Any] | None = None
-    variables: Variables = field(default_factory=Variables)
 
 
 @dataclass(frozen=True, eq=False)
-class StructuredAnswer(Answer):
+class StructuredAnswer(ReadyAnswer):
     """See `Result`. The solution is p̂, while `factors`, `rank` and `predict` are about the matrix S(p̂)."""
 
     setting: StructuredSetting
@@ -98,8 +97,9 @@ class StructuredAnswer(Answer):
     def matrix(self) -> Any:
         return self.fit and self.parameters.view(self.setting.like.dtype).reshape(self.setting.like.shape)
 
-    def solution(self) -> Any:
-        return self.fit and self.setting.labels.wrap(self.matrix())
+    @property
+    def labels(self) -> Labels:
+        return self.setting.labels
 
     @cached_property
     def _low_rank(self) -> LowRank:
@@ -114,8 +114,7 @@ class StructuredAnswer(Answer):
         return LowRank(X.U[:, :rank], X.s[:rank], X.V[:, :rank])
 
     def factors(self) -> Factors:
-        X = self._low_rank
-        return Factors.of(X)
+        return Factors.of(self._low_rank)
 
     def rank(self) -> int:
         return 0 if self.fit is None else self._low_rank.rank
@@ -124,9 +123,12 @@ class StructuredAnswer(Answer):
         return self.outcome.lower.dual
 
     def details(self) -> Any:
-        model, kernel, poles = self.fit and self.fit.model, None, None
+        model = self.fit and self.fit.model
+        kernel = poles = None
         if isinstance(model, Modes):
-            kernel, poles = model.recurrence()[None], model.poles[np.lexsort((abs(model.poles), np.angle(model.poles)))]
+            kernel = model.recurrence()[None]
+            by_frequency = np.lexsort((abs(model.poles), np.angle(model.poles)))
+            poles = model.poles[by_frequency]
         elif isinstance(model, np.ndarray) and self.setting.scaled.form.copies == 1:
             kernel = np.linalg.qr(model.T)[0].T
         elif self.fit is not None:
@@ -143,13 +145,9 @@ class StructuredAnswer(Answer):
         entries = structure.linear[i * structure.shape[1] + j] @ self.parameters + structure.offset[i, j]
         return entries.reshape(shape)[()]
 
-    def value_of(self, variable: Any) -> Any:
-        self.setting.variables.name(variable)
-        return self.matrix()
-
     def distance(self, other: Answer) -> float:
-        a, b = (answer.matrix() / self.setting.scaled.unit for answer in (self, other))
-        return float(np.linalg.norm(a - b) / (max(np.linalg.norm(a), np.linalg.norm(b)) or 1))
+        unit = self.setting.scaled.unit  # so that no square overflows
+        return relative_distance(self.matrix() / unit, other.matrix() / unit)
 
     def prove(self) -> "Proof":
         from lrmodel.models.structured.proof import prove

@@ -17,9 +17,9 @@ from lrmodel.core.settings import Settings
 from lrmodel.data import containers
 from lrmodel.data.checks import one_of, whole_number
 from lrmodel.data.labels import Labels
-from lrmodel.general.model import Model
 from lrmodel.linalg.arrays import Array, adjoint
 from lrmodel.models.completion.normalise import unit_of
+from lrmodel.models.ready import ReadyModel
 from lrmodel.models.structured.answer import StructuredAnswer, StructuredDetails, StructuredSetting
 from lrmodel.models.structured.form.affine import NotAffineError, StructureMap
 from lrmodel.models.structured.form.problem import Fit
@@ -136,7 +136,7 @@ def _read_structure(structure: Callable[[Array], Any], values: Array, unit: floa
     return StructureMap.of(function, 2 * values.size, float, unit), True  # it takes conjugates
 
 
-class StructuredModel(Model):
+class StructuredModel(ReadyModel):
     """What `structured` and its applications return. `weights` has one entry for each column of the structure."""
 
     def __init__(
@@ -154,7 +154,7 @@ class StructuredModel(Model):
     ) -> None:
         if not weights.any():
             raise ValueError("there is nothing to fit: every value is missing or has the weight 0")
-        self._labels, self._latest = labels or Labels(), None
+        super().__init__(labels or Labels())
         scaled = StructuredScaling.of(
             self._flat(values, weights.size), weights.ravel(), structure, rank, coupling, polynomials
         )
@@ -164,14 +164,11 @@ class StructuredModel(Model):
     def _flat(values: Array, size: int) -> Array:
         return values.ravel() if size == values.size else values.ravel().view(float)
 
-    @cached_property
-    def variable(self) -> "cp.Variable":
-        """p̂ as a cvxpy variable. After a solve it has the solution as its value."""
+    def _new_variable(self) -> "cp.Variable":
         import cvxpy as cp
 
         like = self._setting.like
-        p = cp.Variable(like.shape, name="p", complex=like.dtype.kind == "c", value=self._latest)
-        return self._setting.variables.add(p)
+        return cp.Variable(like.shape, name="p", complex=like.dtype.kind == "c")
 
     @cached_property
     def problem(self) -> "cp.Problem":
@@ -234,9 +231,4 @@ class StructuredModel(Model):
             if values.dtype.kind == "c" and like.dtype.kind != "c":
                 raise TypeError("start is complex, but the data are real")
             point = Fit(self._flat(values.astype(like.dtype, order="C"), len(scaled.form.data)) / scaled.unit)
-        return Posed(scaled.form, partial(StructuredAnswer, self._setting), point)
-
-    def _publish(self, result: Result) -> None:
-        self._latest = result.answer.matrix()
-        if "variable" in vars(self):
-            self.variable.value = self._latest
+        return Posed(scaled.form, partial(StructuredAnswer, self._setting, variables=self._variables), point)

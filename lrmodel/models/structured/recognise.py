@@ -12,6 +12,7 @@ from lrmodel.checker.exact import require
 from lrmodel.core.answer import Posed
 from lrmodel.core.rationals import concluded
 from lrmodel.core.tolerance import Objective
+from lrmodel.general.problem_answer import ProblemAnswer
 from lrmodel.language.parts import Reading
 from lrmodel.linalg.arrays import Array
 from lrmodel.models.structured.answer import StructuredAnswer, StructuredSetting
@@ -51,7 +52,7 @@ def _suits(form: Structured) -> bool:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class RecognisedStructured(StructuredAnswer):
+class RecognisedStructured(ProblemAnswer, StructuredAnswer):
     """A structured answer in terms of the user's problem."""
 
     reading: Reading
@@ -61,9 +62,14 @@ class RecognisedStructured(StructuredAnswer):
     def objective(self) -> Objective:
         return self.reading.user_objective(super().objective.unit, self.found.constant)
 
-    def value_of(self, variable: Any) -> Any:
-        if getattr(variable, "id", None) not in self.reading.space.columns:
-            raise KeyError(f"{variable} is not a variable of this model")
+    @property
+    def multipliers(self) -> None:
+        """The dual point is that of a relaxation, whose constraints are not the user's."""
+        return None
+
+    dual = StructuredAnswer.dual
+
+    def _value(self, variable: Any) -> Any:
         return self.fit and self.reading.space.affine(variable)(self.found.coordinates(self.parameters))
 
     def factors(self) -> Any:

@@ -2,33 +2,31 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lrmodel.core.answer import Answer, Posed
+from lrmodel.core.answer import Posed
 from lrmodel.core.candidates import as_factors
-from lrmodel.core.result import Result
 from lrmodel.core.settings import Settings
 from lrmodel.core.status import Ending
 from lrmodel.data.checks import one_of, real_number
 from lrmodel.data.labels import Labels
 from lrmodel.data.observations import Observations
 from lrmodel.language.surrogates import LogDet, Surrogate
-from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.limits import require_dense
-from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.pattern import Pattern
-from lrmodel.models.completion.answer import CompletionAnswer, CompletionDetails, CompletionSetting
+from lrmodel.models.completion.answer import CompletionSetting
 from lrmodel.models.completion.centring import CENTERS, centred
 from lrmodel.models.completion.form import Completion, Kind
 from lrmodel.models.completion.normalise import Normalised
 from lrmodel.models.ready import ReadyModel
+from lrmodel.models.surrogate.answer import SurrogateAnswer
 from lrmodel.models.surrogate.form import SurrogateCompletion
 from lrmodel.models.surrogate.formulas import formulas
-from lrmodel.models.surrogate.scales import Choice, choose, lacks_scale
+from lrmodel.models.surrogate.scales import choose, lacks_scale
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -79,7 +77,7 @@ class SurrogateModel(ReadyModel):
         import cvxpy as cp
 
         (form, offset), surrogate = centred(self._form, self._center), self._surrogate
-        if lacks_scale(surrogate) or math.isnan(form.parameter):
+        if self._chooses_parameter:
             details = (self._latest or self.solve()).details
             form, surrogate = replace(form, parameter=details.penalty or form.parameter), details.surrogate
         X = self.variable if self._center is None else self.variable - np.broadcast_to(offset, self.variable.shape)
@@ -107,102 +105,14 @@ class SurrogateModel(ReadyModel):
             )
         if point is None and settings.choose(choice.form)[0].name == "admm":  # the others have their own start
             point = choice.start
-        setting = CompletionSetting(
-            normalised, self._labels, self._center, offset, None, self._form.values, self._variables
-        )
-        answer = partial(SurrogateAnswer, setting, choice=choice)
+        setting = CompletionSetting(normalised, self._labels, self._center, offset, None, self._form.values)
+        answer = partial(SurrogateAnswer, setting, choice=choice, variables=self._variables)
         return Posed(choice.form, answer, point, choice.ending is Ending.INTERRUPTED, choice.ending is not None)
 
-    def _publish(self, result: Result) -> None:
-        super()._publish(result)
-        vars(self).pop("problem", None)
+    @property
+    def _chooses_parameter(self) -> bool:
+        return lacks_scale(self._surrogate) or math.isnan(self._form.parameter)
 
 
 def _with_any_scale(surrogate: Surrogate) -> Surrogate:
     return LogDet(1.0) if lacks_scale(surrogate) else surrogate
-
-
-@dataclass(frozen=True, eq=False)
-class SurrogateDetails(CompletionDetails):
-    """Those of any completion, with the function that was minimised.
-
-    Attributes
-    ----------
-    scale, effective_rank
-        For a log-determinant: its scale, and how many singular values exceed that.
-    """
-
-    surrogate: Surrogate
-    scale: float | None
-    effective_rank: int | None
-
-    def to_dict(self) -> dict[str, Any]:
-        """The details by name."""
-        return super().to_dict() | {"surrogate": type(self.surrogate).__name__}
-
-
-@dataclass(frozen=True, eq=False)
-class SurrogateAnswer(CompletionAnswer):
-    """See `Result`. The form's point is dense; `factors` leave out its singular values below `tol` of the largest."""
-
-    choice: Choice
-
-    uniqueness = Answer.uniqueness
-
-    @cached_property
-    def low_rank(self) -> LowRank:
-        X = LowRank.of(self.outcome.upper.point)
-        return self.setting.normalised.point(X.above(self.outcome.tol * X.s.max(initial=0)))
-
-    @cached_property
-    def _dense(self) -> Array:
-        normalised, W = self.setting.normalised, self.outcome.upper.point
-        X = np.zeros(self._pattern.shape, W.dtype)
-        X[np.ix_(normalised.rows, normalised.cols)] = normalised.unit * (W if normalised.order is None else W.conj().T)
-        X += self.setting.offset
-        fixed = normalised.original.fixed  # taking the offset out and putting it back would round them
-        X[self._pattern.rows[fixed], self._pattern.cols[fixed]] = np.asarray(self.setting.given)[fixed]
-        return X
-
-    def matrix(self) -> Array:
-        return self._dense.copy()
-
-    def rank(self) -> int:
-        return self.low_rank.rank
-
-    def predict(self, rows: Any, cols: Any) -> Any:
-        shape, i, j = self.setting.labels.pairs(rows, cols, self._pattern.shape)
-        return self._dense[i, j].reshape(shape)[()]
-
-    def distance(self, other: CompletionAnswer) -> float:
-        X, Y = self.outcome.upper.point, other.outcome.upper.point
-        return float(np.linalg.norm(X - Y) / (max(np.linalg.norm(X), np.linalg.norm(Y)) or 1))
-
-    def details(self) -> SurrogateDetails:
-        function, error = self.choice.form.function, self.choice.error
-        general = {name: getattr(self._details, name) for name in CompletionDetails.__dataclass_fields__}
-        general["held_out_error"] = error and error * self.choice.form.unit
-        scale = function.scale if isinstance(function, LogDet) else None
-        above = None if scale is None else self.low_rank.above(scale).rank
-        return SurrogateDetails(**general, surrogate=function, scale=scale, effective_rank=above)
-
-    def prove(self) -> NoReturn:
-        from lrmodel.checker import ProofError
-
-        raise ProofError(
-            f"there is no bound to prove: completion by {type(self.choice.form.function).__name__} is not known to be "
-            "convex. Without surrogate, completion minimises the nuclear norm, and that can be proved"
-        )
-
-    def title(self) -> str:
-        details = self.details()
-        return f"{super().title()}, by {type(details.surrogate).__name__}" + (
-            f" at scale {details.scale:.6g}" if details.scale else ""
-        )
-
-    def notes(self) -> list[str]:
-        error, cut = self.details().held_out_error, ", in a search that was cut short" * bool(self.choice.ending)
-        chosen = [] if error is None else [f"chosen on held-out entries{cut}: their RMS error is {error:.4g}"]
-        above, s = self.details().effective_rank, self.low_rank.s
-        counted = f"effective rank {above}: that many of the {len(s)} singular values exceed the scale"
-        return [counted] * (above is not None and above < len(s)) + chosen + super().notes()

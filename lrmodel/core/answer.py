@@ -41,6 +41,11 @@ def relative_distance(A: Array, B: Array) -> float:
     return float(np.linalg.norm(A - B) / (larger or 1))
 
 
+def require_dense_solution(shape: tuple[int, int]) -> None:
+    """Refuse to form a solution that is too large to hold densely."""
+    require_dense(shape, "result.solution", "use result.predict(rows, cols) or result.factors")
+
+
 def refuse_proof(reason: str) -> NoReturn:
     """Raise a `ProofError`. The checker is imported only now, since a solve does not need it."""
     from lrmodel.checker import ProofError
@@ -142,12 +147,8 @@ class FactoredAnswer(ReadyAnswer):
         return np.zeros(())
 
     def matrix(self) -> Array:
-        self._require_dense(self.low_rank.shape)
+        require_dense_solution(self.low_rank.shape)
         return self.low_rank.dense() + self.offset
-
-    @staticmethod
-    def _require_dense(shape: tuple[int, int]) -> None:
-        require_dense(shape, "result.solution", "use result.predict(rows, cols) or result.factors")
 
     def factors(self) -> Factors:
         return Factors.of(self.low_rank)
@@ -177,8 +178,6 @@ class Posed:
         Whether Ctrl-C came during the preparation.
     cut_short
         Whether that or a limit ended the choice of a parameter early.
-    exact
-        Whether the form is the model's problem. One that is only near it can give a start, but no claim.
     audit
         Takes another solver's answer, its dual point and a `Standard`, if the form has its own way to a `Verdict`.
     """
@@ -188,7 +187,6 @@ class Posed:
     start: Any = None
     interrupted: bool = False
     cut_short: bool = False
-    exact: bool = True
     audit: Callable[[Any, Any, Any], Any] | None = None
 
     @property

@@ -46,7 +46,7 @@ def certificate_for(form: Form) -> Certificate:
 
 
 def recognisers() -> list[Callable[..., Any]]:
-    """Each takes a reading and the start's values by variable id, and gives its family's `Posed` or None."""
+    """Each takes a reading, and gives a `Recognition`, which is a `Reduction` to its family's form, or None."""
     return [import_module(name).recognise for name in RECOGNISERS]
 
 

@@ -9,14 +9,13 @@ import numpy as np
 from lrmodel.core.answer import Answer, Factors, relative_distance
 from lrmodel.core.loop import Outcome
 from lrmodel.core.status import Status
-from lrmodel.core.tolerance import FEASIBILITY, Objective
+from lrmodel.core.tolerance import FEASIBILITY
 from lrmodel.data.labels import Labels
 from lrmodel.general.lowering.feasibility import RANK_SHARE, Evaluation
 from lrmodel.general.lowering.lower import Lowered
 from lrmodel.general.presentation import Presentation
 from lrmodel.general.problem_answer import ProblemAnswer
 from lrmodel.language.affine import Affine
-from lrmodel.language.parts import Reading
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.lowrank import LowRank
 
@@ -58,13 +57,9 @@ class GeneralAnswer(ProblemAnswer):
     present: Presentation
     outcome: Outcome
 
-    @cached_property
-    def reading(self) -> Reading:  # type: ignore[override]
-        return self.lowered.reading
-
     @property
-    def objective(self) -> Objective:
-        return self.reading.user_objective()
+    def reduction(self) -> Lowered:
+        return self.lowered
 
     @cached_property
     def values(self) -> dict[int, Array] | None:
@@ -72,17 +67,7 @@ class GeneralAnswer(ProblemAnswer):
         point = self.outcome.upper.point
         if point is None or self.outcome.status in (Status.NOT_FOUND, Status.INFEASIBLE, Status.UNBOUNDED):
             return None
-        return self.lowered.values(point)
-
-    @cached_property
-    def multipliers(self) -> dict[int, Any] | None:
-        lower = self.outcome.lower
-        if lower.dual is None:
-            return None
-        y = lower.dual.frame.multipliers(lower.dual.y)
-        if self.reading.root and 0 < lower.bound < np.inf:  # the form minimises the objective's square
-            y = y / (2 * np.sqrt(lower.bound))
-        return self.lowered.duals(y)
+        return self.lowered.point(point)
 
     def _value(self, variable: Any) -> Any:
         return None if self.values is None else self.values[variable.id].copy()[()]

@@ -21,6 +21,7 @@ from lrmodel.general.answer import GeneralAnswer
 from lrmodel.general.lowering.lower import lower
 from lrmodel.general.presentation import Presentation
 from lrmodel.general.problem_answer import ProblemAnswer
+from lrmodel.general.recognition import Recognition
 from lrmodel.language import agreement, internals
 from lrmodel.language.jacobians import BYTES_TO_SOLVE
 from lrmodel.language.parts import Reading
@@ -51,13 +52,14 @@ def _pose(reading: Reading, present: Presentation, start: Any, settings: Setting
         if values and variable.id in values and variable.is_real():
             values[variable.id] = values[variable.id].real
     for recognise in recognisers() if tuned and present.plain and not reading.objective.surrogates else ():
-        if (posed := recognise(reading, values)) is not None:
-            if posed.exact:
-                return posed
-            values = _solution(posed, reading, settings) or values
+        if (recognition := recognise(reading)) is None:
+            continue
+        if recognition.exact:
+            return recognition.posed(values)
+        values = _solution(recognition, values, settings) or values
     _require_memory(reading)
     lowered = lower(reading)
-    point = None if values is None else lowered.point(values)
+    point = None if values is None else lowered.inward(values)
     if point and isinstance(start, Result) and isinstance(start.answer, GeneralAnswer):
         point = lowered.resumed(start.answer.lowered, start.outcome.upper.point) or point
     return Posed(lowered.form, partial(GeneralAnswer, lowered, present), point)
@@ -71,15 +73,15 @@ def _require_memory(reading: Reading) -> None:
         raise too_large(f"the general method, on rows with {nonzeros:,} nonzeros,", nonzeros * BYTES_TO_SOLVE)
 
 
-def _solution(posed: Posed, reading: Reading, settings: Settings) -> dict[int, Array] | None:
+def _solution(nearby: Recognition, start: dict[int, Array] | None, settings: Settings) -> dict[int, Array] | None:
     """The variables' values by id from a solve of a nearby problem, in at most half the time."""
-    own = replace(settings.rough(settings.tol, _STARTING_STEPS, share=0.5), objective=posed.objective)
-    outcome = drive(posed.form, own, posed.start)
+    own = replace(settings.rough(settings.tol, _STARTING_STEPS, share=0.5), objective=nearby.objective)
+    outcome = drive(nearby.form, own, nearby.inward(start) if start else None)
     if outcome.ending is Ending.INTERRUPTED:
         raise KeyboardInterrupt
     if outcome.upper.point is None:
         return None
-    return {variable.id: posed.answer(outcome).value_of(variable) for variable in reading.space.variables}
+    return nearby.point(outcome.upper.point)
 
 
 def start_values(reading: Reading, main: Any, start: Any) -> dict[int, Array] | None:

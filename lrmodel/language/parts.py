@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from lrmodel.core.reduction import Reduction
 from lrmodel.core.tolerance import Objective
 from lrmodel.language.affine import Affine, Space
 from lrmodel.language.norms import Norm
@@ -80,3 +81,9 @@ class Reading:
     def of_kind(self, kind: str) -> list[Condition]:
         """The conditions of one kind."""
         return [condition for condition in self.conditions if condition.kind == kind]
+
+
+class ProblemReduction(Reduction):
+    """The reduction of a cvxpy problem. Points are the variables' values by id, and duals the constraints' by id."""
+
+    reading: Reading

@@ -57,7 +57,7 @@ def test_other_models_are_left_alone():
         (cp.sum_squares(W.T @ (X - D)), [limit]),
         (cp.normNuc(cp.multiply(W, X - D)), [limit]),
     ]:
-        assert recognise(read(cp.Problem(cp.Minimize(objective), constraints)), None) is None
+        assert recognise(read(cp.Problem(cp.Minimize(objective), constraints))) is None
 
 
 def test_admm_and_further_constraints():

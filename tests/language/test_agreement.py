@@ -205,7 +205,7 @@ DAMAGES = {
         "sum_squares",
     ),
     "a structured approximation": (
-        (least_change.Scaled, "of", lambda scaled: replace(scaled, weight_unit=2 * scaled.weight_unit)),
+        (least_change.StructuredScaling, "of", lambda scaled: replace(scaled, weight_unit=2 * scaled.weight_unit)),
         hankel_fit,
         r"sum_squares\(q",
     ),

@@ -11,6 +11,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from lrmodel.core.families import structure_finders
+from lrmodel.core.loop import Outcome
+from lrmodel.core.tolerance import Objective
 from lrmodel.general.form import cones
 from lrmodel.general.form.blocks import Ball, Block, Free, Penalty, Zero
 from lrmodel.general.form.collinearity import decorrelated
@@ -24,7 +26,7 @@ from lrmodel.general.lowering.feasibility import Constraints
 from lrmodel.general.lowering.graphs import graph_of
 from lrmodel.general.lowering.judge import ExpressionJudge
 from lrmodel.language.affine import Affine
-from lrmodel.language.parts import Condition, Reading
+from lrmodel.language.parts import Condition, ProblemReduction, Reading
 from lrmodel.linalg import limits, sparse_rows
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.balancing import balancing
@@ -66,7 +68,7 @@ class _Duals:
 
 
 @dataclass(frozen=True, eq=False)
-class Lowered:
+class Lowered(ProblemReduction):
     """A problem's general form, and the way back. `costs` and `pieces` are in the user's own numbers."""
 
     reading: Reading
@@ -76,14 +78,27 @@ class Lowered:
     pieces: list[Piece]
     duals: _Duals
 
-    def point(self, values: dict[int, Array]) -> Point:
+    def inward(self, values: dict[int, Array]) -> Point:
         """The point with these values of the user's variables. Those that the form adds are at the frame's centre."""
         x = self.reading.space.coordinates(values)
         return Point(np.concatenate([x, self.form.frame.centre[len(x) :]]))
 
-    def values(self, point: Point) -> dict[int, Array]:
+    def point(self, point: Point) -> dict[int, Array]:
         """The user's variables at a point, by id."""
         return self.reading.space.values(point.x)
+
+    @property
+    def objective(self) -> Objective:
+        return self.reading.user_objective()
+
+    def dual(self, outcome: Outcome) -> dict[int, Any] | None:
+        lower = outcome.lower
+        if lower.dual is None:
+            return None
+        y = lower.dual.frame.multipliers(lower.dual.y)
+        if self.reading.root and 0 < lower.bound < np.inf:  # the form minimises the objective's square
+            y = y / (2 * np.sqrt(lower.bound))
+        return self.duals(y)
 
     def resumed(self, earlier: "Lowered", point: Point | None) -> Point | None:
         """A point of the same problem at other Parameter values, with its multipliers; None if the rows differ."""

@@ -28,7 +28,7 @@ from lrmodel.linalg.layouts import Eigen, Layout, Length, Singular
 def prove_from(reading: Reading, values: dict[int, Array] | None, tol: float) -> Proof:
     """Solve the general form from these values of the variables, in units that round nothing, and prove that bound."""
     lowered = lowering.lower(reading, exact=True)
-    start = None if values is None else lowered.point(values)
+    start = None if values is None else lowered.inward(values)
     return prove(lowered, reference(lowered.form, Settings("admm", tol, 0), start).lower)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from lrmodel.core.answer import FactoredAnswer
 from lrmodel.core.loop import Outcome
+from lrmodel.core.reduction import Reduction
 from lrmodel.core.status import Status
 from lrmodel.core.tolerance import Objective
 from lrmodel.core.uniqueness import Uniqueness
@@ -18,8 +19,8 @@ from lrmodel.data.estimates import NOT_KNOWN_UNIQUE, Covered, centring_notes, co
 from lrmodel.data.labels import Labels
 from lrmodel.linalg.arrays import Array, frozen
 from lrmodel.linalg.lowrank import LowRank
-from lrmodel.models.approximation import duals
-from lrmodel.models.approximation.forms.fit import Approximation, Normalisation, SearchedPoint
+from lrmodel.models.approximation import proof
+from lrmodel.models.approximation.forms.fit import Approximation, SearchedPoint
 from lrmodel.models.approximation.unitary.form import Unitary, UnitaryScaling
 from lrmodel.models.approximation.weighted.form import Weighted
 
@@ -118,17 +119,17 @@ class ApproximationAnswer(FactoredAnswer):
     """See `Result`."""
 
     stated: StatedApproximation
-    frame: Normalisation
+    scaling: Reduction
     outcome: Outcome
 
     @cached_property
     def low_rank(self) -> LowRank:
         """The solution without its offset."""
-        return self.frame.point(self.outcome.upper.point)
+        return self.scaling.point(self.outcome.upper.point)
 
     @property
     def objective(self) -> Objective:
-        return Objective(self.frame.objective(1.0))
+        return self.scaling.objective
 
     @property
     def labels(self) -> Labels:
@@ -139,10 +140,10 @@ class ApproximationAnswer(FactoredAnswer):
         return self.stated.offset
 
     def dual(self) -> Any:
-        return duals.dual_point(self.stated.form, self.frame, self.outcome)
+        return self.scaling.dual(self.outcome)
 
     def prove(self) -> "Proof":
-        return duals.prove(self.stated.form, self._read, self.matrix, self.outcome.tol)
+        return proof.prove(self.stated.form, self._read, self.matrix, self.outcome.tol)
 
     def _read(self) -> "Reading":
         from lrmodel.language.reading import read
@@ -159,7 +160,7 @@ class ApproximationAnswer(FactoredAnswer):
         coverage = Coverage(np.zeros(m, int), np.zeros(n, int), 1) if observed is None else Coverage.of(observed)
         minima = X.minima if isinstance(X, SearchedPoint) else ()
         return ApproximationDetails(
-            error=stated.form.error(self.frame.objective(outcome.upper.value)),
+            error=stated.form.error(self.scaling.objective(outcome.upper.value)),
             unique=self._unique(),
             minima=tuple(map(self.objective, minima)),
             hits=sum(outcome.ties(value) for value in minima if value < math.inf),
@@ -185,9 +186,9 @@ class ApproximationAnswer(FactoredAnswer):
         if unique:
             reason = "the data's singular values leave no other matrix of this rank as near"
             return Uniqueness("unique", reason, radius=0.0, _solution=self.solution)
-        assert isinstance(form, Unitary) and isinstance(self.frame, UnitaryScaling)
-        other = self.frame.unseen(self.low_rank)
-        other = other or self.frame.point(form.rival(self.outcome.upper.point, self.outcome.lower.dual.low))
+        assert isinstance(form, Unitary) and isinstance(self.scaling, UnitaryScaling)
+        other = self.scaling.unseen(self.low_rank)
+        other = other or self.scaling.point(form.rival(self.outcome.upper.point, self.outcome.lower.dual.low))
         reason = "singular values tie, or the objective does not see all of the error"
         return Uniqueness(
             "not_unique", reason, other_solution=self.stated.labels.wrap(other.dense() + self.stated.offset)

@@ -141,15 +141,15 @@ class ApproximationModel(ReadyModel):
         stated = self._stated
         if settings.method == "varpro":
             stated = replace(stated, form=as_weighted(stated.form))
-        form, frame = stated.form.normalised()
+        scaling = stated.form.normalised()
         if start is not None:
-            start = frame.inward(*as_factors(start, "start", stated.form, stated.offset))
-        return Posed(form, partial(ApproximationAnswer, stated, frame, variables=self._variables), start)
+            start = scaling.inward(as_factors(start, "start", stated.form, stated.offset))
+        return Posed(scaling.form, partial(ApproximationAnswer, stated, scaling, variables=self._variables), start)
 
     def _settle_ridge(self) -> None:
         """Decide an open ridge as a default solve would, so that every use of the model means the same one."""
         if self._ridged:
-            self._revise(reference(self._stated.form.normalised()[0], Settings()))
+            self._revise(reference(self._stated.form.normalised().form, Settings()))
             self._ridged = None
 
     def _revise(self, outcome: Outcome) -> bool:

@@ -2,16 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from lrmodel.core.answer import Posed
-from lrmodel.core.tolerance import Objective
+from lrmodel.core.answer import require_dense_solution
+from lrmodel.core.loop import Outcome
 from lrmodel.data.labels import Labels
 from lrmodel.data.observations import Observations
-from lrmodel.general.problem_answer import ProblemAnswer
+from lrmodel.general.recognition import MatrixRecognition, RecognisedAnswer
 from lrmodel.language.entries import confirm_entries, gather, is_ridge, picks, whole_variable
 from lrmodel.language.parts import Reading
 from lrmodel.linalg.arrays import Array, dense
@@ -23,7 +22,7 @@ from lrmodel.models.approximation.forms.fit import Approximation
 from lrmodel.models.approximation.unitary.form import Unitary, UnitaryNorm
 
 
-def recognise(reading: Reading, start: dict[int, Array] | None) -> Posed | None:
+def recognise(reading: Reading) -> "ApproximationRecognition | None":
     """The approximation that `reading` spells, if its only constraint is a rank limit on the variable.
 
     The objective must be weighted squares of single entries, or a nuclear or spectral distance.
@@ -36,16 +35,8 @@ def recognise(reading: Reading, start: dict[int, Array] | None) -> Posed | None:
     found = (_distance if total.norms else _least_squares)(reading, variable, limits[0].limit)
     if found is None:
         return None
-    form, frame = found[0].normalised()
-    point = None
-    if start:
-        X = LowRank.of(start[variable.id])
-        point = frame.inward(X.U * X.s, X.V)
-    return Posed(
-        form,
-        partial(RecognisedApproximation, StatedApproximation(found[0]), frame, reading=reading, scale=found[1]),
-        point,
-    )
+    stated, scale = found
+    return ApproximationRecognition(reading, stated.normalised(), stated, scale=scale)
 
 
 def _distance(reading: Reading, variable: Any, rank: int) -> tuple[Approximation, float] | None:
@@ -82,27 +73,35 @@ def _least_squares(reading: Reading, variable: Any, rank: int) -> tuple[Approxim
     return least_squares(found, rank, ridge / scale), scale
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class RecognisedApproximation(ProblemAnswer, ApproximationAnswer):
-    """An approximation's answer in terms of the user's problem, whose objective is `scale` times the form's."""
+@dataclass(frozen=True, eq=False)
+class ApproximationRecognition(MatrixRecognition):
+    """`stated` is the approximation in the user's shape and units."""
 
-    reading: Reading
-    scale: float
+    stated: Approximation
 
-    @property
-    def objective(self) -> Objective:
-        return self.reading.user_objective(self.scale * super().objective.unit)
+    def point(self, point: LowRank) -> dict[int, Array]:
+        require_dense_solution(self.variable.shape)
+        return {self.variable.id: self.scaling.point(point).dense()}
 
-    @cached_property
-    def multipliers(self) -> dict[int, Array] | None:
-        """The rank limit's multiplier by its id, in the shape of the limited matrix."""
-        if (dual := ApproximationAnswer.dual(self)) is None:
+    def dual(self, outcome: Outcome) -> dict[int, Array] | None:
+        """The rank limit's multiplier, in the shape of the limited matrix."""
+        if (dual := self.scaling.dual(outcome)) is None:
             return None
-        bound = self.scale * self.frame.objective(self.outcome.bound)
+        bound = self.scale * self.scaling.objective(outcome.bound)
+        # If the user minimises the root of the form's objective, the chain rule applies.
         slope = 1 / (2 * math.sqrt(bound)) if self.reading.root and bound > 0 else 1
-        limit, Y = self.reading.conditions[0], dense(dual.Y) * (self.scale * slope)
-        upright = limit.of.same(self.reading.space.affine(self.reading.space.variables[0]))
+        Y = dense(dual.Y) * (self.scale * slope)
+        limit = self.reading.conditions[0]
+        upright = limit.of.same(self.reading.space.affine(self.variable))
         return {limit.source.id: Y if upright else Y.T}
+
+    def answer(self, outcome: Outcome) -> "RecognisedApproximation":
+        return RecognisedApproximation(StatedApproximation(self.stated), self.scaling, outcome, recognition=self)
+
+
+@dataclass(frozen=True, eq=False)
+class RecognisedApproximation(RecognisedAnswer, ApproximationAnswer):
+    """An approximation's answer in terms of the user's problem."""
 
     def _read(self) -> Reading:
         return self.reading

@@ -31,7 +31,7 @@ def plainly_needs_ridge(stated: Weighted, given: Array) -> bool:
     """
     if len(given) < _MANY or stated.trivial or len(np.unique(given)) > _LEVELS:
         return False
-    form, _ = stated.normalised()
+    form = stated.normalised().form
     fit = reference(form, Settings("alternating", restarts=0, max_iterations=_FIRST_STEPS)).upper
     noisy = fit.value > _NOISY**2 * inner(form.values, form.soft_weights * form.values)
     return noisy and form.spread(math.sqrt(fit.point.inner(fit.point))) > RUNAWAY
@@ -39,7 +39,8 @@ def plainly_needs_ridge(stated: Weighted, given: Array) -> bool:
 
 def chosen_ridge(stated: Weighted) -> float:
     """Follow ever smaller ridges until the predictions get worse, and take the best; 0 if they never do."""
-    form, frame = stated.normalised()
+    scaling = stated.normalised()
+    form, frame = scaling.form, scaling.data
     rng, soft = np.random.default_rng(0), np.flatnonzero(np.isfinite(form.weights))
     held = rng.choice(soft, len(soft) // _HELD_OUT, replace=False)
     if form.trivial or not len(held):

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from lrmodel.core.answer import FactoredAnswer
+from lrmodel.core.answer import FactoredAnswer, require_dense_solution
 from lrmodel.core.loop import Outcome
 from lrmodel.core.tolerance import Objective
 from lrmodel.core.uniqueness import Uniqueness
@@ -123,19 +123,16 @@ class CompletionAnswer(FactoredAnswer):
 
     @cached_property
     def _correction(self) -> Array | None:
-        correction, normalised = self.outcome.upper.point.correction, self.setting.normalised
-        return None if correction is None else normalised.entries(correction) * normalised.unit
+        return self.setting.normalised.correction(self.outcome.upper.point)
 
     @property
     def objective(self) -> Objective:
-        return Objective(self.setting.normalised.objective(1.0))
+        return self.setting.normalised.objective
 
     def matrix(self) -> Array:
-        self._require_dense(self._pattern.shape)
-        X = self.low_rank.dense()
-        if self._correction is not None:
-            X[self._pattern.rows, self._pattern.cols] += self._correction
-        X += self.setting.offset
+        require_dense_solution(self._pattern.shape)
+        X = self.setting.normalised.matrix(self.outcome.upper.point)
+        X += self.offset
         return X
 
     @property
@@ -150,8 +147,7 @@ class CompletionAnswer(FactoredAnswer):
         return self.outcome.upper.point.low_rank.rank
 
     def dual(self) -> Any:
-        normalised, y = self.setting.normalised, self.outcome.lower.dual
-        return None if y is None else self._pattern.sparse(normalised.entries(y) * normalised.dual_unit).copy()
+        return self.setting.normalised.dual(self.outcome)
 
     def details(self) -> CompletionDetails:
         return self._details

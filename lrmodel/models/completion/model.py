@@ -160,5 +160,5 @@ class CompletionModel(ReadyModel):
         normalised = Normalised.of(form)
         setting = CompletionSetting(normalised, self._labels, self._center, offset, path, self._form.values)
         answer = partial(CompletionAnswer, setting, variables=self._variables)
-        point = factors and normalised.inward(*factors)
+        point = factors and normalised.inward(factors)
         return Posed(normalised.form, answer, point, interrupted, path is not None and not path.complete)

@@ -2,9 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from lrmodel.core.loop import Outcome
+from lrmodel.core.reduction import Reduction
+from lrmodel.core.tolerance import Objective
 from lrmodel.linalg.arrays import Array, power_of_two
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.pattern import Pattern
@@ -30,7 +34,7 @@ def _occupied(indices: Array, size: int) -> tuple[Array, Array]:
 
 
 @dataclass(frozen=True, eq=False)
-class Normalised:
+class Normalised(Reduction):
     """A completion without empty rows or columns, at least as tall as wide, with data and weights near 1.
 
     Every model's solution is zero in an empty row or column, and the units are powers of two, so this is
@@ -60,10 +64,8 @@ class Normalised:
     def of(cls, original: Completion) -> "Normalised":
         """Normalise a completion."""
         kind, pattern, weights = original.kind, original.pattern, original.weights
-        (rows, i), (cols, j) = (
-            _occupied(pattern.rows, pattern.shape[0]),
-            _occupied(pattern.cols, pattern.shape[1]),
-        )
+        rows, i = _occupied(pattern.rows, pattern.shape[0])
+        cols, j = _occupied(pattern.cols, pattern.shape[1])
         unit = unit_of(original.values)
         values = original.values / unit
         # A power of four, since δ scales with its square root.
@@ -88,9 +90,25 @@ class Normalised:
             dual_unit,
         )
 
-    def objective(self, value: float) -> float:
-        """A value or a bound in the user's units."""
-        return value * self.unit * self.dual_unit
+    @property
+    def objective(self) -> Objective:
+        return Objective(self.unit * self.dual_unit)
+
+    def dual(self, outcome: Outcome) -> Any:
+        """Y as a sparse array."""
+        y = outcome.lower.dual
+        return None if y is None else self.original.pattern.sparse(self.entries(y) * self.dual_unit).copy()
+
+    def correction(self, point: Any) -> Array | None:
+        """What a certified point adds to its factors on the observed entries, in the user's order and units."""
+        return None if point.correction is None else self.entries(point.correction) * self.unit
+
+    def matrix(self, point: Any) -> Array:
+        """A certified point with its correction, dense and in the user's shape and units."""
+        X, pattern = self.point(point.low_rank).dense(), self.original.pattern
+        if (correction := self.correction(point)) is not None:
+            X[pattern.rows, pattern.cols] += correction
+        return X
 
     def entries(self, y: Array) -> Array:
         """A vector on the pattern, in the original order and orientation."""
@@ -110,14 +128,17 @@ class Normalised:
     def point(self, X: LowRank) -> LowRank:
         """A point in the user's shape and units."""
         U, V = (X.U, X.V) if self.order is None else (X.V, X.U)
-        full = LowRank(*(np.zeros((self.original.pattern.shape[0], X.rank), U.dtype), X.s * self.unit),
-                       np.zeros((self.original.pattern.shape[1], X.rank), V.dtype))  # fmt: skip
-        full.U[self.rows], full.V[self.cols] = U, V
-        return full
+        m, n = self.original.pattern.shape
+        full_U, full_V = np.zeros((m, X.rank), U.dtype), np.zeros((n, X.rank), V.dtype)
+        full_U[self.rows] = U
+        full_V[self.cols] = V
+        return LowRank(full_U, X.s * self.unit, full_V)
 
-    def inward(self, L: Array, R: Array) -> LowRank:
+    def inward(self, factors: tuple[Array, Array]) -> LowRank:
         """The user's matrix L Rᴴ as a point of the normalised problem."""
-        dtype, left, right = self.form.values.dtype, unit_of(L), unit_of(R)
+        L, R = factors
+        dtype = self.form.values.dtype
+        left, right = unit_of(L), unit_of(R)
         if not (L.any() and R.any()):
             return LowRank.zero(self.form.shape, dtype)
         if not left / self.unit * right < 1e50:

@@ -1,28 +1,27 @@
 """Recognise a hand-written convex completion, so that it gets the completion methods."""
 
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from lrmodel.core.answer import Posed
-from lrmodel.core.tolerance import Objective
+from lrmodel.core.answer import Posed, require_dense_solution
+from lrmodel.core.loop import Outcome
 from lrmodel.data.labels import Labels
-from lrmodel.general.problem_answer import ProblemAnswer
+from lrmodel.general.recognition import MatrixRecognition, RecognisedAnswer
 from lrmodel.language.affine import Affine
 from lrmodel.language.entries import Picks, confirm_entries, gather, is_ridge, picks, whole_variable
 from lrmodel.language.parts import Condition, Reading
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.layouts import Length
-from lrmodel.linalg.lowrank import LowRank
 from lrmodel.models.completion.answer import CompletionAnswer, CompletionSetting
 from lrmodel.models.completion.audit.answers import audit_completion
 from lrmodel.models.completion.form import Completion, Kind
 from lrmodel.models.completion.normalise import Normalised
 
 
-def recognise(reading: Reading, start: dict[int, Array] | None) -> Posed | None:
+def recognise(reading: Reading) -> "CompletionRecognition | None":
     """The completion that `reading` spells, if it is one: a nuclear norm of the variable, and single entries."""
     total = reading.objective
     if len(total.norms) != 1 or total.rest or reading.rest or total.linear.any():
@@ -52,14 +51,7 @@ def recognise(reading: Reading, start: dict[int, Array] | None) -> Posed | None:
     weights = np.where(form.fixed, np.inf, form.soft_weights)
     share = 1.0 if kind is Kind.BALL else scale / 2
     confirm_entries(reading, form.pattern, form.values, share * weights, share if kind is Kind.SVT else 0.0)
-
-    normalised, point = Normalised.of(form), None
-    if start:
-        X = LowRank.of(start[variable.id])
-        point = normalised.inward(X.U * X.s, X.V)
-    setting = CompletionSetting(normalised, Labels(), None, np.zeros(()), None)
-    answer = partial(RecognisedCompletion, setting, reading=reading, scale=scale, conditions=conditions)
-    return Posed(normalised.form, answer, point, audit=partial(audit_completion, answer))
+    return CompletionRecognition(reading, Normalised.of(form), conditions, scale=scale)
 
 
 def _is_noise_ball(condition: Condition) -> bool:
@@ -92,28 +84,39 @@ def _form(kind: Kind, parameter: float, variable: Any, terms: list[tuple[Picks, 
     return Completion(kind, pattern, values, parameter, None if unweighted else weights)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class RecognisedCompletion(ProblemAnswer, CompletionAnswer):
-    """A completion's answer in terms of the user's problem, whose objective is `scale` times the form's."""
+@dataclass(frozen=True, eq=False)
+class CompletionRecognition(MatrixRecognition):
+    """`conditions` pairs each of the user's constraints with the entries that it is about."""
 
-    reading: Reading
-    scale: float
+    scaling: Normalised
     conditions: list[tuple[Condition, Picks]]
 
-    @property
-    def objective(self) -> Objective:
-        return self.reading.user_objective(self.scale * super().objective.unit)
+    def point(self, point: Any) -> dict[int, Array]:
+        require_dense_solution(self.variable.shape)
+        return {self.variable.id: self.scaling.matrix(point)}
 
-    @cached_property
-    def multipliers(self) -> dict[int, Any] | None:
-        if (Y := CompletionAnswer.dual(self)) is None:
+    def dual(self, outcome: Outcome) -> dict[int, Any] | None:
+        if (Y := self.scaling.dual(outcome)) is None:
             return None
-        Y, duals = Y.toarray().ravel(), {}
+        entries = Y.toarray().ravel()
+        duals: dict[int, Any] = {}
         for condition, part in self.conditions:
-            dual = np.zeros(len(part.used), Y.dtype)
-            dual[part.used] = -self.scale * Y[part.places] / part.factors.conj()
-            equality = condition.kind == "zero"
-            duals[condition.source.id] = (
-                dual.reshape(condition.of.shape) if equality else np.linalg.norm(dual) / condition.factor
-            )
+            dual = np.zeros(len(part.used), entries.dtype)
+            dual[part.used] = -self.scale * entries[part.places] / part.factors.conj()
+            if condition.kind == "zero":
+                duals[condition.source.id] = dual.reshape(condition.of.shape)
+            else:
+                duals[condition.source.id] = np.linalg.norm(dual) / condition.factor
         return duals
+
+    def answer(self, outcome: Outcome) -> "RecognisedCompletion":
+        setting = CompletionSetting(self.scaling, Labels(), None, np.zeros(()), None)
+        return RecognisedCompletion(setting, outcome, scale=self.scale, recognition=self)
+
+    def posed(self, start: dict[int, Array] | None) -> Posed:
+        return replace(super().posed(start), audit=partial(audit_completion, self.answer))
+
+
+@dataclass(frozen=True, eq=False)
+class RecognisedCompletion(RecognisedAnswer, CompletionAnswer):
+    """A completion's answer in terms of the user's problem."""

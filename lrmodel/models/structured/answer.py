@@ -88,11 +88,11 @@ class StructuredAnswer(ReadyAnswer):
         """The form's parameters in the user's units."""
         if self.fit is None:
             raise ValueError("no point that meets the rank limit was found")
-        return self.fit.values * self.setting.scaled.unit
+        return self.setting.scaled.point(self.fit)
 
     @property
     def objective(self) -> Objective:
-        return Objective(self.setting.scaled.objective(1.0))
+        return self.setting.scaled.objective
 
     def matrix(self) -> Any:
         return self.fit and self.parameters.view(self.setting.like.dtype).reshape(self.setting.like.shape)
@@ -120,7 +120,7 @@ class StructuredAnswer(ReadyAnswer):
         return 0 if self.fit is None else self._low_rank.rank
 
     def dual(self) -> Any:
-        return self.outcome.lower.dual
+        return self.setting.scaled.dual(self.outcome)
 
     def details(self) -> Any:
         model = self.fit and self.fit.model

@@ -22,7 +22,6 @@ from lrmodel.models.completion.normalise import unit_of
 from lrmodel.models.ready import ReadyModel
 from lrmodel.models.structured.answer import StructuredAnswer, StructuredDetails, StructuredSetting
 from lrmodel.models.structured.form.affine import NotAffineError, StructureMap
-from lrmodel.models.structured.form.problem import Fit
 from lrmodel.models.structured.form.scaling import StructuredScaling, read_coupling, read_weights
 from lrmodel.models.structured.form.shifts import Polynomials
 from lrmodel.models.structured.formulas import formulas
@@ -230,5 +229,5 @@ class StructuredModel(ReadyModel):
                 raise ValueError(f"start must be finite and have the solution's shape {like.shape}, not {values.shape}")
             if values.dtype.kind == "c" and like.dtype.kind != "c":
                 raise TypeError("start is complex, but the data are real")
-            point = Fit(self._flat(values.astype(like.dtype, order="C"), len(scaled.form.data)) / scaled.unit)
+            point = scaled.inward(self._flat(values.astype(like.dtype, order="C"), len(scaled.form.data)))
         return Posed(scaled.form, partial(StructuredAnswer, self._setting, variables=self._variables), point)

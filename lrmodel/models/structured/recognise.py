@@ -2,17 +2,16 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from lrmodel.checker import Proof
 from lrmodel.checker.exact import require
-from lrmodel.core.answer import Posed
+from lrmodel.core.loop import Outcome
 from lrmodel.core.rationals import concluded
-from lrmodel.core.tolerance import Objective
-from lrmodel.general.problem_answer import ProblemAnswer
+from lrmodel.general.recognition import RecognisedAnswer, Recognition
 from lrmodel.language.parts import Reading
 from lrmodel.linalg.arrays import Array
 from lrmodel.models.structured.answer import StructuredAnswer, StructuredSetting
@@ -23,18 +22,12 @@ from lrmodel.models.structured.least_change import LeastChange, least_change
 _MOST_KERNEL = 200  # free numbers in a kernel; with more, the general method's steps are much cheaper
 
 
-def recognise(reading: Reading, start: dict[int, Array] | None) -> Posed | None:
+def recognise(reading: Reading) -> "StructuredRecognition | None":
     """The structured approximation that `reading` spells, if it is one that these methods are best for."""
     found = least_change(reading, _suits)
     if found is None:
         return None
-    form, (m, n) = found.scaled.form, found.structure.shape
-    title = f"structured approximation of {len(form.data):,} parameters in {m:,} × {n:,}, at rank {form.rank}"
-    point = None
-    if start:
-        point = Fit(found.parameters(reading.space.coordinates(start)) / found.scaled.unit)
-    setting = StructuredSetting(found.scaled, found.structure, form.data, title)
-    return Posed(form, partial(RecognisedStructured, setting, reading=reading, found=found), point, exact=found.exact)
+    return StructuredRecognition(reading, found.scaled, found, added=found.constant, exact=found.exact)
 
 
 def _suits(form: Structured) -> bool:
@@ -51,26 +44,44 @@ def _suits(form: Structured) -> bool:
     return (min(S.shape) - form.rank) * form.rank <= _MOST_KERNEL and Equations.of(form).may_be_independent
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class RecognisedStructured(ProblemAnswer, StructuredAnswer):
-    """A structured answer in terms of the user's problem."""
+@dataclass(frozen=True, eq=False)
+class StructuredRecognition(Recognition):
+    """`found` relates the form's parameters to the user's variables."""
 
-    reading: Reading
     found: LeastChange
 
-    @property
-    def objective(self) -> Objective:
-        return self.reading.user_objective(super().objective.unit, self.found.constant)
+    def inward(self, values: dict[int, Array]) -> Fit:
+        x = self.reading.space.coordinates(values)
+        return self.scaling.inward(self.found.parameters(x))
 
-    @property
-    def multipliers(self) -> None:
+    def point(self, fit: Fit) -> dict[int, Array]:
+        space = self.reading.space
+        x = self.found.coordinates(self.scaling.point(fit))
+        return {variable.id: space.affine(variable)(x) for variable in space.variables}
+
+    def dual(self, outcome: Outcome) -> None:
         """The dual point is that of a relaxation, whose constraints are not the user's."""
-        return None
+        return
+
+    def answer(self, outcome: Outcome) -> "RecognisedStructured":
+        scaled, structure = self.found.scaled, self.found.structure
+        form, (m, n) = scaled.form, structure.shape
+        title = f"structured approximation of {len(form.data):,} parameters in {m:,} × {n:,}, at rank {form.rank}"
+        return RecognisedStructured(StructuredSetting(scaled, structure, form.data, title), outcome, recognition=self)
+
+
+@dataclass(frozen=True, eq=False)
+class RecognisedStructured(RecognisedAnswer, StructuredAnswer):
+    """A structured answer in terms of the user's problem."""
 
     dual = StructuredAnswer.dual
 
+    @cached_property
+    def _values(self) -> dict[int, Array]:
+        return self.recognition.point(self.fit)
+
     def _value(self, variable: Any) -> Any:
-        return self.fit and self.reading.space.affine(variable)(self.found.coordinates(self.parameters))
+        return self.fit and self._values[variable.id].copy()
 
     def factors(self) -> Any:
         return self.fit and super().factors()
@@ -80,7 +91,7 @@ class RecognisedStructured(ProblemAnswer, StructuredAnswer):
         proof, sign = super().prove(), self.reading.sign
         assert proof.lower is not None
         kind, problem, witness, scale = (proof.document[key] for key in ("kind", "problem", "witness", "scale"))
-        constant = sign * (self.reading.objective.constant + self.found.constant)
+        constant = sign * (self.reading.objective.constant + self.recognition.added)
         return concluded(
             kind, problem, witness, proof.lower / Fraction(scale), None, int(sign) * Fraction(scale), constant
         )

@@ -95,7 +95,7 @@ class SurrogateModel(ReadyModel):
     def _pose(self, settings: Settings, start: Any, show: Callable[[str], None]) -> Posed:
         fit, offset = centred(self._form, self._center)
         normalised = Normalised.of(fit)
-        point = None if start is None else normalised.inward(*as_factors(start, "start", fit, offset)).dense()
+        point = None if start is None else normalised.inward(as_factors(start, "start", fit, offset)).dense()
         if settings.method != "lbfgs":  # refuse before the choice, not after; this one depends on it
             settings.choose(SurrogateCompletion.of(normalised, _with_any_scale(self._surrogate)))
         choice = choose(SurrogateCompletion.of(normalised, self._surrogate), settings, show)

@@ -10,8 +10,7 @@ import numpy as np
 from lrmodel.core.rounding import ROUNDING
 from lrmodel.data.typical import offset_free_sizes
 from lrmodel.linalg.arrays import Array
-from lrmodel.models.approximation.forms.fit import PatternFit, inexpressible
-from lrmodel.models.completion.normalise import Normalised
+from lrmodel.models.approximation.forms.fit import PatternFit, PatternScaling, inexpressible
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -62,12 +61,14 @@ class Entrywise(PatternFit):
         """The norm of the error that has this objective."""
         return value ** (1 / (self.degree or 1))
 
-    def normalised(self) -> tuple[Self, Normalised]:
+    def normalised(self) -> PatternScaling[Self]:
         """The same problem without empty lines, at least as tall as wide and near 1, and the way back."""
-        form, frame = super().normalised()
-        if abs(self.degree * math.log10(frame.unit)) > 250:
+        scaling = super().normalised()
+        data = scaling.data
+        if abs(self.degree * math.log10(data.unit)) > 250:
             raise ValueError(f"the errors to the power {self.p:g} would be out of floating-point range; rescale data")
-        return form, replace(frame, dual_unit=frame.dual_unit / frame.unit * frame.unit ** (self.degree - 1))
+        dual_unit = data.dual_unit / data.unit * data.unit ** (self.degree - 1)
+        return replace(scaling, data=replace(data, dual_unit=dual_unit))
 
     def declare(self, X: "cp.Expression") -> tuple[Any, list[Any]]:
         """The objective and the convex constraints in cvxpy."""

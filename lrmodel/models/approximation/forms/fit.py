@@ -3,12 +3,15 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from lrmodel.core.form import Form
+from lrmodel.core.loop import Outcome
+from lrmodel.core.reduction import Reduction
 from lrmodel.core.rounding import ROUNDING, RUN_OFF
+from lrmodel.core.tolerance import Objective
 from lrmodel.data.typical import line_sizes
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.graded import product
@@ -33,17 +36,14 @@ def inexpressible(objective: str) -> ValueError:
     )
 
 
-class Normalisation(Protocol):
-    """The way between a problem as stated and its normalised form."""
+class Dual(NamedTuple):
+    """Y and a matrix M of rank 1, or a number, for which f(X) − Σ M|X|² is convex. The optimum of f is at least
 
-    def objective(self, value: float) -> float:
-        """A value or a bound in the user's units."""
+    min over all X of [f(X) − Σ M|X|² + ⟨Y, X⟩], less the sum of the r largest σ² of Y / (2√M).
+    """
 
-    def point(self, X: LowRank) -> LowRank:
-        """A point in the user's shape and units."""
-
-    def inward(self, L: Array, R: Array) -> LowRank:
-        """The user's matrix L Rᴴ as a point of the normalised problem."""
+    Y: Any
+    M: Any
 
 
 class Approximation(Form):
@@ -66,7 +66,7 @@ class Approximation(Form):
         """The positions that have data, or None for all."""
         return None
 
-    def normalised(self) -> tuple["Approximation", Normalisation]:
+    def normalised(self) -> Reduction:
         """The same problem at least as tall as wide and with data near 1, and the way back."""
         raise NotImplementedError
 
@@ -175,15 +175,46 @@ class PatternFit(Approximation):
         s = rows[self.pattern.rows] * columns[self.pattern.cols]
         return Rescaled(replace(self, values=self.values * s, weights=self.weights / s**self.degree), rows, columns)
 
-    def normalised(self) -> tuple[Self, Normalised]:
+    def normalised(self) -> "PatternScaling[Self]":
         """The same problem without empty lines, at least as tall as wide and near 1, and the way back."""
-        frame = Normalised.of(Completion(Kind.PENALISED, self.pattern, self.values, 0.0, self.weights))
-        form, rank = frame.form, min(self.rank, frame.form.pattern.shape[1])
-        assert form.weights is not None
-        subtracted = frame.offset_sizes(self.subtracted)
-        return replace(
-            self, pattern=form.pattern, values=form.values, weights=form.weights, rank=rank, subtracted=subtracted
-        ), frame
+        data = Normalised.of(Completion(Kind.PENALISED, self.pattern, self.values, 0.0, self.weights))
+        scaled = data.form
+        assert scaled.weights is not None
+        form = replace(
+            self,
+            pattern=scaled.pattern,
+            values=scaled.values,
+            weights=scaled.weights,
+            rank=min(self.rank, scaled.pattern.shape[1]),
+            subtracted=data.offset_sizes(self.subtracted),
+        )
+        return PatternScaling(form, self, data)
+
+    def dual_point(self, scaling: "PatternScaling[Self]", outcome: Outcome) -> Dual | None:
+        """See `Reduction.dual`. Only least squares has one."""
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class PatternScaling(Reduction, Generic[_Form]):
+    """The normalisation of a `PatternFit`. `data` is that of a completion of the same values and weights."""
+
+    form: _Form
+    original: _Form
+    data: Normalised
+
+    def inward(self, factors: tuple[Array, Array]) -> LowRank:
+        return self.data.inward(factors)
+
+    def point(self, X: LowRank) -> LowRank:
+        return self.data.point(X)
+
+    @property
+    def objective(self) -> Objective:
+        return self.data.objective
+
+    def dual(self, outcome: Outcome) -> Dual | None:
+        return self.original.dual_point(self, outcome)
 
 
 @dataclass(frozen=True, eq=False)

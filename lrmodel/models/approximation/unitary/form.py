@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lrmodel.core.loop import Outcome
+from lrmodel.core.reduction import Reduction
+from lrmodel.core.tolerance import Objective
 from lrmodel.linalg import graded
 from lrmodel.linalg.arrays import Array, adjoint, gaussian, power_of_two
 from lrmodel.linalg.definite import right_inverse
@@ -16,7 +19,7 @@ from lrmodel.linalg.limits import TooLargeError, require_dense
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.operators import GUARD
 from lrmodel.linalg.pattern import Pattern
-from lrmodel.models.approximation.forms.fit import FULL_SVD_WORK, Approximation, PatternFit, inexpressible
+from lrmodel.models.approximation.forms.fit import FULL_SVD_WORK, Approximation, Dual, PatternFit, inexpressible
 from lrmodel.models.completion.normalise import unit_of
 
 if TYPE_CHECKING:
@@ -219,7 +222,7 @@ class Unitary(Approximation):
         keep, svd = [*range(r - 1), r], self.svd
         return LowRank(svd.U[:, keep], svd.s[keep], svd.V[:, keep])
 
-    def normalised(self) -> tuple["Unitary", "UnitaryScaling"]:
+    def normalised(self) -> "UnitaryScaling":
         """The same problem without `sides`, at least as tall as wide and with data near 1, and the way back."""
         data = self.data if self.sides is None else self.sides[0] @ self.matrix @ adjoint(self.sides[1])
         wide = data.shape[0] < data.shape[1]
@@ -229,11 +232,19 @@ class Unitary(Approximation):
         else:
             unit = unit_of(data)
             data = (adjoint(data) if wide else data) / unit
-        form = replace(self, data=data, rank=min(self.rank, data.shape[1]), size=self.size and self.size / unit)
-        frame = UnitaryScaling(self, unit, wide)
         subtracted = np.atleast_2d(self.subtracted / unit)
-        subtracted = subtracted.T if wide else subtracted
-        return replace(form, sides=None, frame=self.sides and frame, subtracted=subtracted), frame
+        form = replace(
+            self,
+            data=data,
+            rank=min(self.rank, data.shape[1]),
+            size=self.size and self.size / unit,
+            sides=None,
+            subtracted=subtracted.T if wide else subtracted,
+        )
+        scaling = UnitaryScaling(form, self, unit, wide)
+        if self.sides is None:
+            return scaling
+        return replace(scaling, form=replace(form, frame=scaling))
 
     def declare(self, X: "cp.Expression") -> tuple[Any, list[Any]]:
         """The objective and the convex constraints in cvxpy."""
@@ -242,16 +253,23 @@ class Unitary(Approximation):
 
 
 @dataclass(frozen=True, eq=False)
-class UnitaryScaling:
-    """The `Frame` of a `Unitary` problem."""
+class UnitaryScaling(Reduction):
+    """The normalisation of a `Unitary` problem."""
 
+    form: Unitary
     original: Unitary
     unit: float
     transposed: bool
 
-    def objective(self, value: float) -> float:
-        """A value or a bound in the user's units."""
-        return value * self.unit * self.unit ** (self.original.norm.degree - 1)
+    @property
+    def objective(self) -> Objective:
+        return Objective(self.unit * self.unit ** (self.original.norm.degree - 1))
+
+    def dual(self, outcome: Outcome) -> Dual | None:
+        """Known in closed form for plain least squares on dense data."""
+        original = self.original
+        plain = original.norm is FROBENIUS and original.sides is None and isinstance(original.data, np.ndarray)
+        return Dual(2 * original.matrix, 1.0) if plain else None
 
     def point(self, X: LowRank) -> LowRank:
         """A point in the user's shape and units."""
@@ -288,8 +306,9 @@ class UnitaryScaling:
                 return product(other, own) if axis else product(own, other)
         return None
 
-    def inward(self, L: Array, R: Array) -> LowRank:
+    def inward(self, factors: tuple[Array, Array]) -> LowRank:
         """The user's matrix L Rᴴ as a point of the normalised problem."""
+        L, R = factors
         L, R = L.astype(self.original.dtype) / self.unit, R.astype(self.original.dtype)
         if self.original.sides is not None:
             L, R = self.original.sides[0] @ L, self.original.sides[1] @ R

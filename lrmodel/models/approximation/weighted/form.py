@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from lrmodel.core.loop import Outcome
 from lrmodel.linalg.arrays import Array, inner
 from lrmodel.linalg.definite import congruent, square_root
 from lrmodel.linalg.lowrank import LowRank
-from lrmodel.models.approximation.forms.fit import PatternFit, Rescaled
-from lrmodel.models.completion.normalise import Normalised
+from lrmodel.models.approximation.forms.fit import Dual, PatternFit, PatternScaling, Rescaled
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -66,13 +66,26 @@ class Weighted(PatternFit):
         """The norm of the error that has this objective."""
         return math.sqrt(value)
 
-    def normalised(self) -> tuple[Self, Normalised]:
+    def normalised(self) -> PatternScaling[Self]:
         """The same problem without empty lines, at least as tall as wide and near 1, and the way back."""
-        form, frame = super().normalised()
-        W, scale = self.coupling, frame.unit / frame.dual_unit
+        scaling = super().normalised()
+        order, W = scaling.data.order, self.coupling
+        scale = scaling.data.unit / scaling.data.dual_unit
         if W is not None:
-            W = scale * (W if frame.order is None else W[frame.order][:, frame.order].conj())
-        return replace(form, ridge=self.ridge * scale, coupling=W), frame
+            W = scale * (W if order is None else W[order][:, order].conj())
+        return replace(scaling, form=replace(scaling.form, ridge=self.ridge * scale, coupling=W))
+
+    def dual_point(self, scaling: PatternScaling[Self], outcome: Outcome) -> Dual | None:
+        """Sparse if there are gaps; None if the bound has another source."""
+        if not outcome.lower.dual:
+            return None
+        y, M = outcome.lower.dual
+        form, data = scaling.form, scaling.data
+        as_matrix = self.pattern.dense if self.complete else self.pattern.sparse
+        Y = as_matrix(data.entries(2 * ((M - form.ridge) * form.values + y)) * data.dual_unit)
+        if not form.complete:
+            return Dual(Y, self.ridge)
+        return Dual(Y, as_matrix(data.entries(M) * (data.dual_unit / data.unit)))
 
     def spread(self, norm: float) -> float:
         """The root mean square of a point of this Frobenius norm, over the largest entry of the data."""

@@ -84,7 +84,7 @@ class Audit:
         """With the bound from a vector on the user's pattern, in the form's units."""
         normalised, found = self.normalised, self.comparison
         y = y if normalised.order is None else y[normalised.order].conj()
-        candidate = Candidate(normalised.inward(self.X.U * self.X.s * normalised.unit, self.X.V), y)
+        candidate = Candidate(normalised.inward((self.X.U * self.X.s * normalised.unit, self.X.V)), y)
         accuracy = found.tolerance.relative(found.value)
         lower = certificate.lower(normalised.form, candidate, accuracy, np.random.default_rng(0), lambda bound: True)
         return replace(self, comparison=replace(found, bound=max(found.bound, lower.bound)))

@@ -7,13 +7,16 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
+from lrmodel.core.loop import Outcome
+from lrmodel.core.reduction import Reduction
+from lrmodel.core.tolerance import Objective
 from lrmodel.data import containers
 from lrmodel.linalg.arrays import Array, adjoint, power_of_two
 from lrmodel.linalg.limits import TooLargeError
 from lrmodel.models.approximation.forms.weight_matrix import semidefinite
 from lrmodel.models.completion.normalise import unit_of
 from lrmodel.models.structured.form.affine import StructureMap
-from lrmodel.models.structured.form.problem import Structured
+from lrmodel.models.structured.form.problem import Fit, Structured
 from lrmodel.models.structured.form.shifts import Polynomials
 
 MOST_COUPLED = 5000  # parameters under a weight matrix that is not banded and definite
@@ -81,7 +84,7 @@ def _require_small(size: int) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class StructuredScaling:
+class StructuredScaling(Reduction):
     """A form, and what its 1 stands for in the parameters and in the weights. Both are powers of two."""
 
     form: Structured
@@ -115,6 +118,16 @@ class StructuredScaling:
         form = Structured(data / unit, weights / root**2, structure, rank * copies, coupling, polynomials, copies)
         return cls(form, unit, root**2)
 
-    def objective(self, value: float) -> float:
-        """A value or a bound in the user's units."""
-        return value * self.unit * self.weight_unit * self.unit
+    def inward(self, parameters: Array) -> Fit:
+        return Fit(parameters / self.unit)
+
+    def point(self, fit: Fit) -> Array:
+        return fit.values * self.unit
+
+    @property
+    def objective(self) -> Objective:
+        return Objective(self.unit * self.weight_unit * self.unit)
+
+    def dual(self, outcome: Outcome) -> Any:
+        """It belongs to a relaxation of the form, and so stays in the form's units."""
+        return outcome.lower.dual

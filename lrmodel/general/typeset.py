@@ -9,6 +9,7 @@ import cvxpy as cp
 from lrmodel.core.latex import NO_BOUND, number, program
 from lrmodel.language import internals
 from lrmodel.language.atoms import is_rank_limit
+from lrmodel.language.printing import Printer, filled, notation, summed
 
 _MOST_CONSTRAINTS = 12
 _MOST_TERMS = 60  # of one expression; the rest become dots
@@ -20,45 +21,35 @@ _SETS = {
     "diag": "diagonal",
     "bounds": "bounded",
 }
-_TEMPLATES = {
-    "normNuc": r"\|#\|_*",
-    "sigma_max": r"\|#\|_2",
-    "norm1": r"\|#\|_1",
-    "abs": "|#|",
-    "trace": r"\operatorname{tr}(#)",
-    "diag": r"\operatorname{diag}(#)",
-    "spectral": r"\varphi(\sigma(#))",
-    "broadcast_to": "#",
-}
-_PRODUCTS = {"multiply": r"\circ", "matmul": r"\,", "divide": "/"}
+_DOTS = r"\cdots"
 
 
 def typeset(problem: Any) -> tuple[list[str], list[str]]:
     """Paragraphs of Markdown, and lines of plain text that give the names which LaTeX cannot hold."""
-    writer = _Writer()
-    over = ", ".join(writer.text(variable) for variable in problem.variables()[:_MOST_CONSTRAINTS]) or r"\cdot"
+    printer = _LatexPrinter()
+    over = ", ".join(printer.text(variable) for variable in problem.variables()[:_MOST_CONSTRAINTS]) or r"\cdot"
     maximises = isinstance(problem.objective, cp.Maximize)
-    objective = writer.text(problem.objective.args[0])
+    objective = printer.text(problem.objective.args[0])
     shown = problem.constraints[:_MOST_CONSTRAINTS]
-    lines = [writer.constraint(constraint) for constraint in shown]
+    lines = [printer.constraint(constraint) for constraint in shown]
     more = [rf"\text{{and {len(problem.constraints) - len(shown)} more}}"] * (len(shown) < len(problem.constraints))
     primal = program("Primal", "maximise" if maximises else "minimise", over, objective, lines + more)
     if not problem.objective.is_dcp():
         dual = [NO_BOUND]
     elif shown:
-        dual = _dual(writer, shown, over, maximises, bool(more))
+        dual = _dual(printer, shown, over, maximises, bool(more))
     else:
-        dual = _fenchel(writer, problem.objective.args[0], over, maximises)
-    return [primal, *dual, " ".join(writer.legend)], writer.names
+        dual = _fenchel(printer, problem.objective.args[0], over, maximises)
+    return [primal, *dual, " ".join(printer.legend)], printer.names
 
 
-def _dual(writer: "_Writer", constraints: list[Any], over: str, maximises: bool, more: bool) -> list[str]:
+def _dual(printer: "_LatexPrinter", constraints: list[Any], over: str, maximises: bool, more: bool) -> list[str]:
     """The Lagrangian dual, in which a rank limit enters by the convex envelope of a square."""
     plus, minus = "-+" if maximises else "+-"
     terms, charges, multipliers, cones = [], [], [], []
     for k, constraint in enumerate(constraints, 1):
         if is_rank_limit(constraint):
-            A, r = writer.text(constraint.args[0].args[0]), writer.text(constraint.args[1])
+            A, r = printer.text(constraint.args[0].args[0]), printer.text(constraint.args[1])
             multipliers.append(L := rf"\Lambda_{{{k}}}")
             terms.append(rf"{plus} \langle {L}, {A} \rangle {minus} \tfrac{{\mu_{{{k}}}}}{{2}} \|{A}\|_F^2")
             charges.append(rf"{minus} \frac{{1}}{{2\mu_{{{k}}}}} \sum_{{i \le {r}}} \sigma_i({L})^2")
@@ -66,10 +57,10 @@ def _dual(writer: "_Writer", constraints: list[Any], over: str, maximises: bool,
         multipliers.append(y := rf"\nu_{{{k}}}")
         kind = internals.kind(constraint)
         if kind in ("Equality", "Inequality"):
-            terms.append(rf"{plus} \langle {y}, {writer.difference(*constraint.args)} \rangle")
+            terms.append(rf"{plus} \langle {y}, {printer.difference(*constraint.args)} \rangle")
             cones += [rf"{y} \ge 0"] * (kind == "Inequality")
         else:
-            terms.append(rf"{minus} \langle {y}, {writer.vector(constraint.args)} \rangle")
+            terms.append(rf"{minus} \langle {y}, {printer.vector(constraint.args)} \rangle")
             cones.append(rf"{y} \succeq 0" if kind == "PSD" else rf"{y} \in {_cone(constraint)}^*")
     lagrangian = r" \\ & \quad ".join(["f", *terms, *[r"+ \cdots"] * more]).replace(r" \\ & \quad ", " ", 1)
     inner = rf"\{'sup' if maximises else 'inf'}_{{{over}}} \Big[ {lagrangian} \Big] {' '.join(charges)}"
@@ -80,14 +71,14 @@ def _dual(writer: "_Writer", constraints: list[Any], over: str, maximises: bool,
     return [program(heading, "minimise" if maximises else "maximise", ", ".join(multipliers), inner, cones), meaning]
 
 
-def _fenchel(writer: "_Writer", objective: Any, over: str, maximises: bool) -> list[str]:
+def _fenchel(printer: "_LatexPrinter", objective: Any, over: str, maximises: bool) -> list[str]:
     """The dual without constraints, in which each term of the objective has its own copy of the variables."""
     terms = objective.args if internals.kind(objective) == "add" else [objective]
     terms = terms if len(terms) <= _MOST_CONSTRAINTS else [objective]
     multipliers = [rf"\nu_{{{k}}}" for k in range(1, len(terms) + 1)]
     inner, point = "sup" if maximises else "inf", f"({over})" if "," in over else over
     parts = [
-        rf"\{inner}_{{{over}}} \Big[ {writer.text(term)} - \langle {y}, {point} \rangle \Big]"
+        rf"\{inner}_{{{over}}} \Big[ {printer.text(term)} - \langle {y}, {point} \rangle \Big]"
         for term, y in zip(terms, multipliers, strict=True)
     ]
     sense, total = "minimise" if maximises else "maximise", r" \\ & + ".join(parts)
@@ -106,7 +97,9 @@ def _cone(constraint: Any) -> str:
     return rf"K_{{\mathrm{{{_word(constraint)}}}}}"
 
 
-class _Writer:
+class _LatexPrinter(Printer):
+    """Gives each array a symbol when it first meets it, and explains that in `legend`."""
+
     def __init__(self) -> None:
         self.legend: list[str] = []
         self.names: list[str] = []
@@ -116,7 +109,7 @@ class _Writer:
 
     def text(self, expression: Any) -> str:
         self._left = _MOST_TERMS
-        return self._write(expression)
+        return self.write(expression)
 
     def difference(self, left: Any, right: Any) -> str:
         first, second = self.text(left), self.text(right)
@@ -126,46 +119,57 @@ class _Writer:
         return self.text(parts[0]) if len(parts) == 1 else f"({', '.join(map(self.text, parts))})"
 
     def constraint(self, constraint: Any) -> str:
-        kind = internals.kind(constraint)
-        if relation := {"Equality": " = ", "Inequality": r" \le "}.get(kind):
-            return relation.join(map(self.text, constraint.args))
-        return self.vector(constraint.args) + (r" \succeq 0" if kind == "PSD" else rf" \in {_cone(constraint)}")
+        if (template := notation(constraint).latex) is not None:
+            return filled(template, [self.text(side) for side in constraint.args])
+        return rf"{self.vector(constraint.args)} \in {_cone(constraint)}"
 
-    def _write(self, e: Any) -> str:
+    def whole(self, e: Any) -> str | None:
         self._left -= 1
         if self._left < 0:
-            return r"\cdots"
-        if not e.args:
-            return self._leaf(e)
-        kind, first = internals.kind(e), self._write(e.args[0])
-        rest = [self._write(part) for part in e.args[1 : max(self._left, 0) + 2]]
-        tight, whole = _bracketed(first, e.args[0]), getattr(e, "axis", None) is None
+            return _DOTS
+        return None if e.args else self._leaf(e)
+
+    def leaves_out_rest(self, args: list[str]) -> bool:
+        return len(args) >= 2 and args[-1] == _DOTS  # a product needs both of its sides
+
+    def combined(self, e: Any, args: list[str]) -> str:
+        kind, known, first = internals.kind(e), notation(e), args[0]
         if kind == "add":
-            return " + ".join([first, *rest]).replace("+ -", "- ").removesuffix(" - 0")
-        if kind == "negate":
-            return f"-{tight}"
-        if kind in _PRODUCTS:
-            scalar = kind == "multiply" and any(
-                (internals.kind(part) == "broadcast_to" and part.args[0].size == 1) or part.size == 1 for part in e.args
-            )
-            sign = r"\cdot" if scalar else _PRODUCTS[kind]
-            return f"{tight} {sign} {_bracketed(rest[0], e.args[1], kind == 'DivExpression')}"
-        if kind in _TEMPLATES and whole:
-            return _TEMPLATES[kind].replace("#", first)
-        if kind == "quad_over_lin" and rest == ["1"] and whole:
-            return rf"\|{first}\|_{'F' if e.args[0].ndim > 1 else '2'}^2"
-        if kind == "pnorm" and whole:
-            return rf"\|{first}\|_{{{number(float(e.p))}}}"
+            return summed(args).removesuffix(" - 0")
         if kind == "pick":
             return f"{self._selection(e)}({first})"
-        if kind in ("transpose", "index"):
-            mark = r"^\top" if kind == "transpose" else _subscript(e)
-            return f"{{{_bracketed(first, e.args[0], True)}}}{mark}"
-        settings = [x for name in ("p", "M", "k") if isinstance(x := getattr(e, name, None), Real | cp.Expression)]
-        marks = [self._write(x) if isinstance(x, cp.Expression) else number(float(x)) for x in settings]
-        marks += [] if whole else [rf"\text{{axis {e.axis}}}"]
+        if kind == "index":
+            return f"{{{_bracketed(first, e.args[0], products=True)}}}{_subscript(e)}"
+        if getattr(e, "axis", None) is not None:
+            return self._function(e, args)
+        if kind == "quad_over_lin" and args[1] == "1":
+            return rf"\|{first}\|_{'F' if e.args[0].ndim > 1 else '2'}^2"
+        if kind == "pnorm":
+            return rf"\|{first}\|_{{{number(float(e.p))}}}"
+        if known.latex is None:
+            return self._function(e, args)
+        if known.role == "product":
+            template = r"# \cdot #" if _scales(e) else known.latex
+            left = _bracketed(first, e.args[0])
+            right = _bracketed(args[1], e.args[1], products=kind == "divide")
+            return filled(template, [left, right])
+        if known.role == "affix":
+            first = _bracketed(first, e.args[0], products=kind == "transpose")
+        return filled(known.latex, [first, *args[1:]])
+
+    def _function(self, e: Any, args: list[str]) -> str:
+        """An atom by its name, with its settings as a subscript."""
+        marks = []
+        for name in ("p", "M", "k"):
+            setting = getattr(e, name, None)
+            if isinstance(setting, cp.Expression):
+                marks.append(self.write(setting))
+            elif isinstance(setting, Real):
+                marks.append(number(float(setting)))
+        if getattr(e, "axis", None) is not None:
+            marks.append(rf"\text{{axis {e.axis}}}")
         below = f"_{{{', '.join(marks)}}}" if marks else ""
-        return rf"\operatorname{{{_word(e).lower()}}}{below}({', '.join([first, *rest])})"
+        return rf"\operatorname{{{_word(e).lower()}}}{below}({', '.join(args)})"
 
     def _selection(self, e: Any) -> str:
         if id(e) not in self._symbols:
@@ -196,12 +200,19 @@ class _Writer:
         return self._symbols[id(leaf)]
 
 
+def _scales(e: Any) -> bool:
+    """Whether an atom is a product in which one side is a number."""
+    sides = [side.args[0] if internals.kind(side) == "broadcast_to" else side for side in e.args]
+    return internals.kind(e) == "multiply" and any(side.size == 1 for side in sides)
+
+
 def _bracketed(text: str, e: Any, products: bool = False) -> str:
+    """In brackets if it is a sum or is negated, and with `products` also if it is a product."""
     while internals.kind(e) == "broadcast_to":
         e = e.args[0]
-    kind = internals.kind(e)
-    loose = kind == "add" or text.startswith("-") or (products and (kind in _PRODUCTS or r"\cdot" in text))
-    return f"({text})" if loose else text
+    is_sum = internals.kind(e) == "add" or text.startswith("-")
+    is_product = notation(e).role == "product" or r"\cdot" in text
+    return f"({text})" if is_sum or (products and is_product) else text
 
 
 def _subscript(e: Any) -> str:

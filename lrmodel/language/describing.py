@@ -8,56 +8,46 @@ import scipy.sparse as sp
 
 from lrmodel.language import internals
 from lrmodel.language.internals import kind
-from lrmodel.language.trees import bottom_up, fold
+from lrmodel.language.printing import Printer, filled, notation, summed
 
-_INFIX = {"add": "+", "multiply": "*", "matmul": "@", "divide": "/"}
-_RELATIONS = {
-    "Equality": "{} == {}",
-    "Inequality": "{} <= {}",
-    "Zero": "{} == 0",
-    "NonNeg": "{} >= 0",
-    "NonPos": "{} <= 0",
-    "PSD": "{} >> 0",
-    "Minimize": "minimize {}",
-    "Maximize": "maximize {}",
-}
-_AFFIXES = {"transpose": "{}.T", "pick": "{}[…]", "negate": "-{}"}
 _SHOWN = 6  # entries of an array that is written out
 
 
 def describe(expression: Any) -> str:
     """The text of an expression, objective or constraint, on one line and of a length that suits a message."""
-    problems = filter(_holds_problem, bottom_up(expression, _holds_problem))
-    known = {id(node): (f"{kind(node)}(…)", node) for node in problems}
-    return fold(expression, lambda node, args: _shortened(" ".join(_text(node, args).split())), known)
+    return _PlainPrinter().write(expression)
 
 
-def _holds_problem(node: Any) -> bool:
-    return kind(node) == "partial_optimize"
+class _PlainPrinter(Printer):
+    def __init__(self) -> None:
+        # By id. Without it, the work would double at each level of an expression that uses a part twice.
+        self._written: dict[int, str] = {}
+
+    def whole(self, node: Any) -> str | None:
+        if kind(node) == "partial_optimize":  # its argument is a whole problem
+            return "partial_optimize(…)"
+        if node.args:
+            return self._written.get(id(node))
+        return _shortened(_constant(node.value) if isinstance(node, cp.Constant) else str(node))
+
+    def combined(self, node: Any, args: list[str]) -> str:
+        self._written[id(node)] = _shortened(_text(node, args))
+        return self._written[id(node)]
 
 
 def _shortened(text: str) -> str:
+    text = " ".join(text.split())
     return text if len(text) <= 200 else f"{text[:150]} … {text[-40:]}"
 
 
 def _text(node: Any, args: list[str]) -> str:
     """The text of one node, given that of its arguments."""
-    name = kind(node)
-    if isinstance(node, cp.Constant):
-        return _constant(node.value)
-    if not args:
-        return str(node)
-    operands = [f"({text})" if kind(arg) in _INFIX else text for arg, text in zip(node.args, args, strict=True)]
-    if name in ("broadcast_to", "wrap"):
-        return args[0]
-    if name in _RELATIONS:
-        return _RELATIONS[name].format(*args)
+    name, known = kind(node), notation(node)
     if name == "add":
-        return " + ".join(args).replace("+ -", "- ")
-    if name in _INFIX:
-        return f" {_INFIX[name]} ".join(operands)
-    if name in _AFFIXES:
-        return _AFFIXES[name].format(operands[0])
+        return summed(args)
+    operands = [_bracketed(text, arg) for text, arg in zip(args, node.args, strict=True)]
+    if known.text is not None:
+        return filled(known.text, args if known.role == "function" else operands)
     if name == "index":
         return f"{operands[0]}[{', '.join(map(_slice, node.key, node.args[0].shape))}]"
     if name == "power":
@@ -75,6 +65,11 @@ def _text(node: Any, args: list[str]) -> str:
         name = repr(node.function)
     axis = [] if getattr(node, "axis", None) is None else [f"axis={node.axis}"]
     return f"{name}({', '.join([*args, *axis])})"
+
+
+def _bracketed(text: str, node: Any) -> str:
+    is_infix = kind(node) == "add" or notation(node).role == "product"
+    return f"({text})" if is_infix else text
 
 
 def _slice(key: slice, length: int) -> str:

@@ -75,6 +75,11 @@ def test_brackets_keep_the_meaning():
     assert r"2 \cdot (x + y) - (x - y)" in text and "x - (y + 1)" in text
 
 
+def test_a_product_in_a_denominator_is_bracketed():
+    x, a = cp.Variable(name="x"), cp.Parameter(name="a", pos=True)
+    assert r"x / (2 \cdot a)" in lr.Model(cp.Problem(cp.Minimize(x / (2 * a))))._repr_markdown_()
+
+
 def test_a_large_written_model_is_cut_short():
     x = cp.Variable(300)
     problem = cp.Problem(cp.Minimize(sum(cp.abs(x[k]) for k in range(300))), [x[k] >= k for k in range(300)])

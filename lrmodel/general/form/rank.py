@@ -13,6 +13,7 @@ from lrmodel.general.form.blocks import Block, Free, Soft, Zero, line_freedoms
 from lrmodel.general.form.cones import Semidefinite
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.layouts import Eigen, Singular
+from lrmodel.linalg.leading_squares import leading_squares, shrink_leading
 
 
 @dataclass(frozen=True)
@@ -27,24 +28,13 @@ class Envelope(Soft):
         return self.layout.change(v, lambda s: self._shrink(np.maximum(s, 0), rho))
 
     def _shrink(self, s: Array, rho: float) -> Array:
-        """Alone, each leading value would lose the share μ/(μ + ρ) and each other value all of itself.
-
-        The losses must descend as the values do, so those out of order are pooled at one level.
-        """
-        r, share = self.limit, self.mu / (self.mu + rho)
-        loss = np.concatenate([share * s[:r], s[r:]])
-        if len(s) > r and loss[r - 1] < loss[r]:
-            levels = np.sort(loss[(loss >= loss[r - 1]) & (loss <= loss[r])])[:, None]
-            balance = np.maximum(levels - loss[:r], 0).sum(axis=1) / share - np.maximum(loss[r:] - levels, 0).sum(
-                axis=1
-            )
-            pooled = np.interp(0, balance, levels[:, 0])
-            loss = np.concatenate([np.maximum(loss[:r], pooled), np.minimum(loss[r:], pooled)])
-        return np.where(loss < s, s - loss, 0)
+        """By Moreau's identity, the proximal point is what that of the conjugate leaves of s."""
+        taken = shrink_leading(s, self.limit, self.mu / rho)
+        return np.maximum(s - taken, 0)
 
     def conjugate(self, y: Array) -> float:
-        leading = np.maximum(self.layout.magnitudes(y)[: self.limit], 0)
-        return float(leading @ leading) / (2 * self.mu)
+        s = np.maximum(self.layout.magnitudes(y), 0)
+        return leading_squares(s, self.limit) / (2 * self.mu)
 
     def value(self, z: Array) -> float:
         return 0.5 * self.mu * float(z @ z)
@@ -55,12 +45,13 @@ class Rank(Envelope):
 
     def prox(self, v: Array, rho: float, margin: float) -> Array:
         def truncate(s: Array) -> Array:
-            return np.where(np.arange(len(s)) < self.limit, np.maximum(s, 0), 0) * (rho / (rho + self.mu))
+            kept = np.where(np.arange(len(s)) < self.limit, np.maximum(s, 0), 0)
+            return kept * (rho / (rho + self.mu))
 
         return self.layout.change(v, truncate)
 
     def freedoms(self, size: int) -> Any:
-        """Rescaling rows and columns keeps the rank. It goes before any curvature is lent."""
+        """Rescaling rows and columns keeps the rank. This holds only while μ is 0."""
         return line_freedoms(self.layout)
 
     def sizes(self, z: Array) -> Array:

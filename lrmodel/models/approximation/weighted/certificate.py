@@ -12,6 +12,7 @@ from lrmodel.core.rounding import ROUNDING, Enclosure, enclose
 from lrmodel.core.trailing_values import tail
 from lrmodel.linalg.arrays import EPS, Array, inner
 from lrmodel.linalg.implicit import Implicit, leading_vectors
+from lrmodel.linalg.leading_squares import leading_squares
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.models.approximation.forms.blocks import full_blocks, separable_below
 from lrmodel.models.approximation.forms.fit import FULL_SVD_WORK
@@ -85,7 +86,7 @@ def _lagrangian(
     else:
         A = Implicit.on(form.pattern, pull)
         high, evidence = ceilings(A, leading_vectors(A, r, rng) if hint is None else hint, r, tol, rng)
-        squared = (1 - 4 * math.sqrt(m) * EPS) * inner(pull, pull) - inner(high[:r], high[:r])
+        squared = (1 - 4 * math.sqrt(m) * EPS) * inner(pull, pull) - leading_squares(high, r)
     terms = [
         squared,
         -inner(y, minorant.solve(y)),

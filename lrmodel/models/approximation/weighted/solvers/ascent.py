@@ -9,6 +9,7 @@ from lrmodel.core.solver import Request
 from lrmodel.linalg.arrays import Array, inner
 from lrmodel.linalg.definite import Solve, factorised, shifted
 from lrmodel.linalg.implicit import Implicit, approach
+from lrmodel.linalg.leading_squares import shrink_leading
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.models.approximation.weighted.form import Weighted
 from lrmodel.models.approximation.weighted.minorant import Minorant, Multiplier
@@ -33,7 +34,8 @@ def multiplier(
     A = Implicit.on(form.pattern, y)
     *_, V = islice(approach(A, form.rank, rng, X.V), 4)
     image = A.times(V[:, : form.rank])
-    t = inner(y, form.values) / ((inner(y, minorant.solve(y)) + inner(image, image) / form.ridge) or 1)
+    curvature = inner(y, minorant.solve(y)) + inner(image, image) / form.ridge
+    t = inner(y, form.values) / (curvature or 1)
     return Multiplier(t * y, minorant.M), V
 
 
@@ -42,19 +44,26 @@ def ascended(form: Weighted, minorant: Minorant, X: LowRank, pull: Array, reques
 
     It minimises ⟨y, E⁻¹y⟩ − 2⟨y, b⟩ + σ₁(Z)² + … + σ_r(Z)² subject to Z = (N b + y)/√M.
     """
-    (m, n), pattern, b, M = form.shape, form.pattern, form.values, minorant.M
-    steps = int(min(_WORK / (m * n * (n + 50) + np.size(minorant.excess) * 10), _MOST_STEPS))
+    m, n = form.shape
+    pattern, b, M = form.pattern, form.values, minorant.M
+    step_work = m * n * (n + 50) + np.size(minorant.excess) * 10
+    steps = int(min(_WORK / step_work, _MOST_STEPS))
     if steps < _FEWEST_STEPS:
         return None
-    root, base, where = np.sqrt(M), (M - form.ridge) * b, (pattern.rows, pattern.cols)
+    root = np.sqrt(M)
+    base = (M - form.ridge) * b
+    where = pattern.rows, pattern.cols
     y = multiplier(form, minorant, X, pull, request.rng)[0].y
-    Z, Lambda = pattern.dense((base + y) / root), np.zeros((m, n), b.dtype)
-    U, t = np.zeros_like(Z), 1.0
+    Z = pattern.dense((base + y) / root)
+    Lambda = np.zeros((m, n), b.dtype)
+    U = np.zeros_like(Z)
+    t = 1.0
     solve = _proximal_solver(minorant, t)
     for step in range(1, steps + 1):
         y = solve(b + t * ((Z - U)[where] * root - base) / M)
         Lambda[where] = (base + y) / root
-        previous, Z = Z, _shrink_leading(Lambda + U, form.rank, t)
+        previous = Z
+        Z = _proximal_point(Lambda + U, form.rank, t)
         U += Lambda - Z
         if step % _BALANCE_EVERY == 0:
             apart = np.linalg.norm(Lambda - Z) / (np.linalg.norm(Z) or 1)
@@ -62,7 +71,9 @@ def ascended(form: Weighted, minorant: Minorant, X: LowRank, pull: Array, reques
             if max(apart, moved) <= _RESIDUAL or request.seconds_left <= 0:
                 break
             factor = float(np.clip(np.sqrt(apart / (moved or 1)), 0.1, 10))
-            if not 0.4 < factor < 2.5 and step <= steps // 2 and 1e-8 < t * factor < 1e8:
+            unbalanced = not 0.4 < factor < 2.5
+            # ADMM is only sure to converge once its penalty stays fixed.
+            if unbalanced and step <= steps // 2 and 1e-8 < t * factor < 1e8:
                 t, U = t * factor, U / factor
                 solve = _proximal_solver(minorant, t)
     return Multiplier(y, M)
@@ -78,10 +89,7 @@ def _proximal_solver(minorant: Minorant, t: float) -> Solve:
     return lambda v: E @ solve(M / t * v)
 
 
-def _shrink_leading(A: Array, rank: int, t: float) -> Array:
-    """The Z that minimises σ₁(Z)² + … + σ_r(Z)² + t‖Z − A‖². Its singular values must stay in order."""
-    from scipy.optimize import isotonic_regression
-
+def _proximal_point(A: Array, rank: int, t: float) -> Array:
+    """The Z that minimises σ₁(Z)² + … + σ_r(Z)² + t‖Z − A‖²."""
     U, s, Vh = np.linalg.svd(A, full_matrices=False)
-    weights = t + (np.arange(len(s)) < rank)
-    return (U * isotonic_regression(t * s / weights, weights=weights, increasing=False).x) @ Vh
+    return (U * shrink_leading(s, rank, t)) @ Vh

@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,8 @@ import pandas as pd
 
 from lrmodel.core.result import Result
 from lrmodel.linalg.limits import TooLargeError
-from lrmodel.sweeps.fingerprint import digest
+from lrmodel.sweeps.fingerprint import Fingerprint
+from lrmodel.sweeps.portable import PortableFingerprint
 
 MOST_TASKS = 10_000_000
 FAILURE = "failure"  # not "error", which is what many a function returns
@@ -27,14 +28,16 @@ class Grid:
     ----------
     seeded
         Whether the function requires a `seed` that the grid does not give.
-    digests
-        One for each value, taken before any task can change it.
+    digests, portable_digests
+        One for each value, taken before any task can change it. Seeds follow from the first, as they always have,
+        and a store's keys from the second.
     """
 
     function: Callable[..., Any]
     axes: dict[str, list[Any]]
     seeded: bool
     digests: dict[str, list[str]]
+    portable_digests: dict[str, list[str]]
 
     @classmethod
     def of(cls, function: Callable[..., Any], grid: Any, stored: bool) -> "Grid":
@@ -58,8 +61,9 @@ class Grid:
             signature.bind(**dict.fromkeys([*axes, *["seed"] * seeded]))
         except TypeError as error:
             raise TypeError(f"grid does not fit the function's arguments: {error}") from None
-        digests = {name: list(map(digest, values)) for name, values in axes.items() if stored or seeded}
-        return cls(function, axes, seeded, digests)
+        digests = _digests(Fingerprint(), axes) if stored or seeded else {}
+        portable_digests = _digests(PortableFingerprint(), axes) if stored else {}
+        return cls(function, axes, seeded, digests, portable_digests)
 
     def __len__(self) -> int:
         return math.prod(self._shape)
@@ -73,11 +77,22 @@ class Grid:
 
     def key(self, task: int) -> str:
         """What identifies a task by its values, wherever it stands in whichever grid."""
-        return digest(sorted(self._pick(self.digests, task).items()))
+        return self._key(self.portable_digests, task)
+
+    def changed_keys(self) -> Iterator[tuple[str, str]]:
+        """The tasks' keys in format 1, each with its key now. They differ only if the grid has more than plain data."""
+        if self.digests != self.portable_digests:
+            yield from ((self._key(self.digests, task), self.key(task)) for task in range(len(self)))
+
+    def _key(self, digests: dict[str, list[str]], task: int) -> str:
+        return Fingerprint().digest(sorted(self._pick(digests, task).items()))
 
     def arguments(self, task: int) -> dict[str, Any]:
         """What the function is called with."""
-        return self._pick(self.axes, task) | ({"seed": int(self.key(task)[:8], 16)} if self.seeded else {})
+        arguments = self._pick(self.axes, task)
+        if self.seeded:
+            arguments["seed"] = int(self._key(self.digests, task)[:8], 16)
+        return arguments
 
     def __call__(self, task: int) -> dict[str, Any]:
         """The task's own columns."""
@@ -91,6 +106,10 @@ class Grid:
 def failure(error: BaseException) -> dict[str, Any]:
     """The columns of a task that failed."""
     return {FAILURE: f"{type(error).__name__}: {error}"}
+
+
+def _digests(fingerprint: Fingerprint, axes: dict[str, list[Any]]) -> dict[str, list[str]]:
+    return {name: list(map(fingerprint.digest, values)) for name, values in axes.items()}
 
 
 def _scalar(value: Any) -> Any:

@@ -53,7 +53,9 @@ def sweep(
     tasks = Grid.of(function, grid, stored=store is not None)
     with ExitStack() as stack:
         kept = None if store is None else stack.enter_context(opened(store, function))
-        rows = [kept and kept.get(tasks.key(task)) for task in range(len(tasks))]
+        if kept is not None:
+            kept.rekey(tasks.changed_keys())
+        rows = [kept and kept.get(tasks.key(task), tasks.seeded) for task in range(len(tasks))]
         missing = [task for task, row in enumerate(rows) if row is None]
         display, failed = stack.enter_context(Progress(progress)), 0
         finished = stack.enter_context(closing(_finished(tasks, missing, executor)))

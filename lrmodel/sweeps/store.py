@@ -1,6 +1,7 @@
 """The finished tasks of a sweep, in an SQLite file. Each row is one transaction, and is JSON.
 
-Every release must read format 1, and keep its tasks' keys: tests/frontends/format_1.sweep is such a file.
+Formats 1 and 2 have the same tables. Format 1 has only the digests of `Fingerprint`, and format 2 adds those of
+`PortableFingerprint`. Every release must resume both: tests/frontends has frozen files of each.
 """
 
 import base64
@@ -9,7 +10,7 @@ import json
 import math
 import os
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path, PurePath
 from typing import Any
@@ -18,9 +19,10 @@ from urllib.parse import quote
 import numpy as np
 import pandas as pd
 
-from lrmodel.sweeps.fingerprint import ingredients
+from lrmodel.sweeps.fingerprint import Fingerprint
+from lrmodel.sweeps.portable import PortableFingerprint
 
-FORMAT = 1
+FORMAT = 2
 _LONGEST_ARGUMENT = 200  # characters, or items of a list; data in the grid are not copied into every row
 _APPLICATION = int.from_bytes(b"lrsw")
 _SCHEMA = f"""
@@ -39,10 +41,19 @@ class Store:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
 
-    def get(self, key: str) -> dict[str, Any] | None:
-        """The row, if it is there."""
-        found = self._database.execute("SELECT columns FROM tasks WHERE key = ?", [key]).fetchone()
-        return found and _loads(found[0])
+    def get(self, key: str, seeded: bool) -> dict[str, Any] | None:
+        """The row, if it is there, and if `seeded` with the seed that it was computed from."""
+        found = self._database.execute("SELECT arguments, columns FROM tasks WHERE key = ?", [key]).fetchone()
+        if found is None:
+            return None
+        arguments, row = map(_loads, found)
+        return {"seed": arguments["seed"]} | row if seeded else row
+
+    def rekey(self, keys: Iterable[tuple[str, str]]) -> None:
+        """For each pair of keys, give the row that has the first one the second."""
+        with self._database:
+            for old, new in keys:
+                self._database.execute("UPDATE OR IGNORE tasks SET key = ? WHERE key = ?", [new, old])
 
     def put(self, key: str, arguments: dict[str, Any], row: dict[str, Any]) -> None:
         """Keep a row, whole or not at all. Raises a TypeError if it is not plain data."""
@@ -65,6 +76,20 @@ def read_store(store: str | os.PathLike[str]) -> pd.DataFrame:
         return pd.DataFrame([_loads(arguments) | _loads(columns) for arguments, columns in rows])
 
 
+def adopt_store(store: str | os.PathLike[str], function: Callable[..., Any]) -> None:
+    """Declare that the rows in `store` are those of `function`, so that `sweep` resumes it. Nothing checks this.
+
+    It is for a function that you know to be unchanged, but that lrmodel cannot recognise after an upgrade.
+    """
+    if not callable(function):
+        raise TypeError(f"function must be callable, not {function!r:.80}")
+    with _connected(store, "rw") as database:
+        _check_format(database)
+        with database:
+            database.execute("DELETE FROM ingredients")
+            _record(database, _fingerprints(function))
+
+
 @contextmanager
 def opened(store: str | os.PathLike[str], function: Callable[..., Any]) -> Iterator[Store]:
     """Open or create the store of `function`. Raises a ValueError if the file is anything else."""
@@ -72,13 +97,13 @@ def opened(store: str | os.PathLike[str], function: Callable[..., Any]) -> Itera
         if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
             database.executescript(_SCHEMA)
         _check_format(database)
-        _claim(database, store, ingredients(function))
+        _claim(database, store, _fingerprints(function))
         try:
             yield Store(database)
         finally:
             # What the tasks themselves changed, such as a cache or a counter, makes no other function.
             with database:
-                database.executemany("REPLACE INTO ingredients VALUES (?, ?)", ingredients(function).items())
+                _record(database, _fingerprints(function))
 
 
 @contextmanager
@@ -102,22 +127,41 @@ def _uri(path: PurePath) -> str:
 def _check_format(database: sqlite3.Connection) -> None:
     if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
         raise sqlite3.DatabaseError("it is another program's database")
-    if (version := database.execute("PRAGMA user_version").fetchone()[0]) != FORMAT:
-        raise sqlite3.DatabaseError(f"it has the format {version}, and this version of lrmodel reads {FORMAT}")
+    if (version := database.execute("PRAGMA user_version").fetchone()[0]) not in range(1, FORMAT + 1):
+        raise sqlite3.DatabaseError(f"it has the format {version}, and this version of lrmodel reads 1 to {FORMAT}")
 
 
-def _claim(database: sqlite3.Connection, store: str | os.PathLike[str], ours: dict[str, str]) -> None:
+def _fingerprints(function: Callable[..., Any]) -> list[dict[str, str]]:
+    """The portable one first. The other still knows the function if its source is out of reach in one of two runs."""
+    return [PortableFingerprint().ingredients(function), Fingerprint().ingredients(function)]
+
+
+def _record(database: sqlite3.Connection, fingerprints: list[dict[str, str]]) -> None:
+    """Add the function's digests, which also takes a store from format 1 to format 2."""
+    for ingredients in fingerprints:
+        database.executemany("REPLACE INTO ingredients VALUES (?, ?)", ingredients.items())
+    database.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+def _claim(database: sqlite3.Connection, store: str | os.PathLike[str], fingerprints: list[dict[str, str]]) -> None:
     with database:
         database.execute("BEGIN IMMEDIATE")
         if not database.execute("SELECT 1 FROM tasks").fetchone():
             database.execute("DELETE FROM ingredients")
-            database.executemany("INSERT INTO ingredients VALUES (?, ?)", ours.items())
-        theirs = set(database.execute("SELECT name, digest FROM ingredients"))
-    if changed := [name for name, digest in ours.items() if (name, digest) not in theirs]:
-        raise ValueError(
-            f"store {os.fspath(store)!r} holds the results of another function: {changed[0]} is not the same, "
-            "or the version of Python is not. Name another file; lrmodel.sweeps.read_store still reads this one"
-        )
+        elif changed := _changed(database, fingerprints):
+            raise ValueError(
+                f"store {os.fspath(store)!r} holds the results of another function: {changed[0]} is not the same. "
+                "Name another file; lrmodel.sweeps.read_store still reads this one. If you have only upgraded Python "
+                "or a library, lrmodel.sweeps.adopt_store(store, function) lets the sweep go on"
+            )
+        _record(database, fingerprints)
+
+
+def _changed(database: sqlite3.Connection, fingerprints: list[dict[str, str]]) -> list[str]:
+    """The ingredients that the store does not know, in the fingerprint that it knows best."""
+    known = set(database.execute("SELECT name, digest FROM ingredients"))
+    unknown = [[name for name, digest in ours.items() if (name, digest) not in known] for ours in fingerprints]
+    return min(unknown, key=len)
 
 
 def _brief(value: Any) -> Any:

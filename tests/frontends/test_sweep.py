@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import lrmodel as lr
-from lrmodel.sweeps import read_store, store
-from lrmodel.sweeps.fingerprint import digest
+from lrmodel.sweeps import adopt_store, read_store
+from lrmodel.sweeps.fingerprint import Fingerprint
 
 B = np.array([[4, 2], [2, np.nan]])
 
@@ -133,15 +133,15 @@ def _frozen(k, flag, seed):
     return {"twice": 2 * seed, "z": complex(1, np.inf), "no": np.nan, "deep": {1: [(None, "a")]}, "A": np.eye(2)}
 
 
-def test_format_1_is_read_and_resumed(tmp_path, monkeypatch):
+def test_format_1_is_read_and_resumed(tmp_path):
     path = shutil.copy(Path(__file__).with_name("format_1.sweep"), tmp_path / "a #1?.db")
     fresh, stored = lr.sweep(_frozen, _FROZEN_GRID), read_store(path)
     assert list(stored["k"]) == [1, 2.5, "é", None, (3, 4), "array([0., 1.])"]
     assert_frame_equal(stored.drop(columns="k"), fresh.drop(columns=["k", "failure"]), check_exact=True)
     with closing(sqlite3.connect(path)) as database:
         assert database.execute("SELECT min(json_valid(columns)) FROM tasks").fetchone() == (1,)
-    monkeypatch.setattr(store, "ingredients", lambda function: {})  # bytecode differs between versions of Python
-    assert_frame_equal(lr.sweep(lambda k, flag, seed: 1 / 0, _FROZEN_GRID, store=path), fresh)
+    adopt_store(path, failing := lambda k, flag, seed: 1 / 0)  # so every row must come from the file
+    assert_frame_equal(lr.sweep(failing, _FROZEN_GRID, store=path), fresh)
 
 
 def test_a_missing_or_damaged_store_is_named(tmp_path):
@@ -204,12 +204,13 @@ _VALUES = st.recursive(st.none() | st.integers(0, 2) | st.text("a ", max_size=2)
 
 @given(_VALUES, _VALUES)
 def test_digests_are_equal_exactly_for_equal_values(a, b):
+    digest = Fingerprint().digest
     assert (digest(a) == digest(b)) == (a == b)
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [("PRAGMA user_version = 2", "format 2"), ("PRAGMA application_id = 0", "another program"), (None, "not a data")],
+    [("PRAGMA user_version = 3", "format 3"), ("PRAGMA application_id = 0", "another program"), (None, "not a data")],
 )
 def test_other_files_are_refused_and_left_alone(tmp_path, change, message):
     run = partial(lr.sweep, lambda k: k, {"k": [1]}, store=(path := tmp_path / "store"))

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-DATA = Path(os.environ.get("LRMODEL_DATA", Path(__file__).parents[2] / "shared" / "data"))
+DATA = Path(os.environ.get("LRMODEL_DATA", "data"))
 NO_DATA = "Skipped: the public data sets are absent. Set LRMODEL_DATA to their folder."
 
 

@@ -11,7 +11,7 @@ settings.load_profile("quick")
 @pytest.fixture(scope="session")
 def data_dir():
     """The folder of public data sets, which are not part of the project."""
-    folder = Path(os.environ.get("LRMODEL_DATA", Path(__file__).parents[2] / "shared" / "data"))
-    if not folder.is_dir():
+    folder = os.environ.get("LRMODEL_DATA")
+    if not folder or not Path(folder).is_dir():
         pytest.skip("the public data sets are absent: set LRMODEL_DATA to their folder")
-    return folder
+    return Path(folder)

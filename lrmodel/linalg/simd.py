@@ -1,8 +1,17 @@
 """Vector arithmetic for numba kernels.
 
-LLVM does not vectorise a loop over the ten or forty columns of a thin factor: it is too short. These
+A loop over the ten or forty columns of a thin factor is too short for LLVM to vectorise well. These
 intrinsics state the vector operations outright, and LLVM lowers them to whatever the processor has.
 Nothing here checks bounds.
+
+With the kernels as plain numba loops, `multiply` takes 1.5 to 2 times as long. Whole penalised completions, with
+the best plain loops tried, take this much more CPU time (medians of five interleaved runs, one thread of an AMD EPYC
+with AVX2, numba 0.68):
+
+    synthetic 300 × 300    15%        FilmTrust    16%        MovieTweetings    21%
+    synthetic 1000 × 1000  24%        InstEval     21%        Jester            25%
+
+The best were unrolled over four entries. Compiling for each width was slower than plain loops.
 """
 
 from typing import Any

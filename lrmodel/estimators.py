@@ -20,7 +20,8 @@ with needs_extra("sklearn", "lrmodel.estimators"):
 
 __all__ = ["LowRankImputer", "NoDataWarning"]
 
-_ROUNDING = 8 * EPS  # of a column's mean: a smaller spread, as between 0.3 and 0.1 + 0.2, is that of a constant
+# Of a column's mean: a smaller spread, as between 0.3 and 0.1 + 0.2, is that of a constant.
+_CONSTANT_SPREAD = 8 * EPS
 
 
 class NoDataWarning(UserWarning):
@@ -150,7 +151,7 @@ class LowRankImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         largest = np.where(deviations.any(axis=0), np.abs(deviations).max(axis=0), 1)  # so that no square overflows
         spread = largest * np.sqrt(np.sum((deviations / largest) ** 2, axis=0) / count)
         level = np.abs(self._offset)
-        spread = np.where(spread <= _ROUNDING * level, level, spread)
+        spread = np.where(spread <= _CONSTANT_SPREAD * level, level, spread)
         self.scale_ = np.where((spread > 0) & self.scale, spread, 1.0)
 
     def _estimates(self, X: Array, rows: Array) -> Array:

@@ -10,7 +10,7 @@ from lrmodel.linalg.limits import TooLargeError
 MOST_BYTES = 2 << 30
 _BYTES_PER_CONE_ENTRY = 2400  # measured over cvxpy's compilation and SCS's workspace
 _FIRST_RUN = 500  # SCS loses its run's progress on Ctrl-C, so runs start short and double
-_FINEST = 1e-13
+_BEST_ACCURACY = 1e-13  # the finest tolerance that a conic solver is asked for
 _SCS_INTERRUPTED = -5
 _ITERATION_OPTION = {"CLARABEL": "max_iter", "CVXOPT": "max_iters"}
 
@@ -64,8 +64,8 @@ def solutions(problem: Any, request: Request, accuracy: float) -> Iterator[tuple
 
     cache: dict[str, Any] = {}
     settings: dict[str, Any] = {}
-    done, length, accuracy = 0, _FIRST_RUN, max(accuracy, _FINEST)
-    while accuracy >= _FINEST:
+    done, length, accuracy = 0, _FIRST_RUN, max(accuracy, _BEST_ACCURACY)
+    while accuracy >= _BEST_ACCURACY:
         settings |= {
             "eps_abs": accuracy,
             "eps_rel": accuracy,

@@ -8,6 +8,10 @@ import numpy as np
 from lrmodel.linalg.arrays import Array
 
 ROUNDING = 1e-14  # the relative change in each number: 45 units in the last place
+# The relative error of a sum of very many terms, such as an objective or a norm: their roundings add up.
+SUMMATION_ERROR = 1e-12
+# The relative error of data, or of arithmetic, in single precision: about eight units in its last place.
+SINGLE_PRECISION = 1e-6
 # A point counts for at most this many times the size that the data call for. Otherwise one that has run off along a
 # flat direction would earn any amount of rounding.
 RUN_OFF = 1e3

@@ -4,12 +4,19 @@ import math
 from dataclasses import dataclass, field
 from typing import Literal
 
-from lrmodel.core.rounding import Enclosure
+from lrmodel.core.rounding import SUMMATION_ERROR, Enclosure
 
 # A constraint holds if it is met to this fraction of `tol`, so that slack cannot pay for the gap.
 FEASIBILITY = 1e-2
+# A rank limit gets this fraction of what other constraints may miss by, since the point must still meet those
+# after its trailing singular values are removed.
+RANK_SHARE = 0.1
 _FINEST = 1e-15  # the least relative accuracy worth asking of a solver
-_SUMMATION = 1e-12  # the relative error of a sum of very many terms
+
+
+def rank_threshold(tol: float) -> float:
+    """The largest σ_{r+1}/σ₁ of a matrix that counts as having rank r, in a solve to this tolerance."""
+    return tol * FEASIBILITY * RANK_SHARE
 
 
 def relative_gap(value: float, bound: float) -> float:
@@ -92,7 +99,7 @@ class Tolerance:
 
     def undercuts(self, value: float, bound: float, enclosure: Enclosure | None = None) -> bool:
         """Whether a value lies below a bound by more than rounding, as that of no feasible point does."""
-        return relative_gap(value if enclosure is None else max(value, enclosure.high), bound) < -_SUMMATION
+        return relative_gap(value if enclosure is None else max(value, enclosure.high), bound) < -SUMMATION_ERROR
 
     def relative(self, value: float) -> float:
         """The accuracy, relative to the form's own value, that the rule asks for. It is at most `tol`."""

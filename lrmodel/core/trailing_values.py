@@ -7,7 +7,7 @@ from lrmodel.linalg.arrays import EPS, Array, adjoint
 from lrmodel.linalg.implicit import svd_rounding
 from lrmodel.linalg.lowrank import LowRank
 
-_NEGLIGIBLE = 0.01  # of `tol`: a margin for rounding that is not worth removing
+_HARMLESS_MARGIN = 0.01  # of `tol`: a margin for rounding that is not worth removing
 _DOMINANT = 1e3  # singular values this far above the tail are taken out
 
 
@@ -18,7 +18,7 @@ def tail(A: Array, rank: int, tol: float) -> Array:
     """
     s = np.linalg.svd(A, compute_uv=False)
     low = plain_tail(s, rank, A.shape)
-    if not len(low) or low[0] >= (1 - _NEGLIGIBLE * tol) * s[rank]:
+    if not len(low) or low[0] >= (1 - _HARMLESS_MARGIN * tol) * s[rank]:
         return low
     return np.maximum(low, deflated_tail(A, graded.svd(A), rank))
 

@@ -9,9 +9,9 @@ import numpy as np
 from lrmodel.core.answer import Answer, Factors, relative_distance
 from lrmodel.core.loop import Outcome
 from lrmodel.core.status import Status
-from lrmodel.core.tolerance import FEASIBILITY
+from lrmodel.core.tolerance import FEASIBILITY, rank_threshold
 from lrmodel.data.labels import Labels
-from lrmodel.general.lowering.feasibility import RANK_SHARE, Evaluation
+from lrmodel.general.lowering.feasibility import Evaluation
 from lrmodel.general.lowering.lower import Lowered
 from lrmodel.general.presentation import Presentation
 from lrmodel.general.problem_answer import ProblemAnswer
@@ -100,8 +100,8 @@ class GeneralAnswer(ProblemAnswer):
         X = LowRank.of(of(self.reading.space.coordinates(self.values)))
         exact = limit is not None and self.outcome.upper.value < np.inf
         size = max(X.s.max(initial=0), 1e-4 * np.abs(of.offset).max())
-        X = X.above(self.outcome.tol * size * (FEASIBILITY * RANK_SHARE if exact else 1))
-        return Factors.of(X)
+        threshold = rank_threshold(self.outcome.tol) if exact else self.outcome.tol
+        return Factors.of(X.above(threshold * size))
 
     def factors(self) -> Any:
         return self._factors

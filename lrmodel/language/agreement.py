@@ -9,7 +9,7 @@ from cvxpy.constraints import Inequality
 from lrmodel.language.affine import Affine
 from lrmodel.language.norms import Norm
 from lrmodel.language.parts import Condition, Reading
-from lrmodel.language.samples import AGREEMENT, ROUNDING, Sample, differs, disagreement, random_entries
+from lrmodel.language.samples import AFFINE_AGREEMENT, AGREEMENT, Sample, differs, disagreement, random_entries
 from lrmodel.language.sums import SPECTRAL, RecognisedTerm, Squares, Sum
 from lrmodel.linalg.arrays import Array, squares
 from lrmodel.linalg.layouts import Singular
@@ -50,8 +50,8 @@ def confirm_value(reading: Reading, values: dict[int, Array], value: float, allo
     # A residual is only known to the rounding of its terms, and near an exact fit that is all there is of it.
     nudged = Sample(sample.x, sample.values)
     for expression, _ in reading.objective.maps:
-        nudged.assume(expression, ROUNDING * sample.magnitude(expression))
-    rounding = ROUNDING * abs(reading.objective.constant)
+        nudged.assume(expression, AFFINE_AGREEMENT * sample.magnitude(expression))
+    rounding = AFFINE_AGREEMENT * abs(reading.objective.constant)
     for weights, atom in reading.objective.atoms:
         least, own = (abs(weights) @ each.value(atom).ravel() for each in (nudged, sample))
         rounding += least + 2 * np.sqrt(least * own)
@@ -72,7 +72,7 @@ def confirm_squares(reading: Reading, x: Array, value: float) -> None:
         raise disagreement(reading.expression, f"{value:.9g}", f"{theirs:.9g}")
     for condition in reading.of_kind("zero"):
         errors = np.abs(condition.of(x)).ravel()
-        if differs(errors, 0, ROUNDING * np.abs(condition.of.offset)).any():
+        if differs(errors, 0, AFFINE_AGREEMENT * np.abs(condition.of.offset)).any():
             raise disagreement(condition.source, "no error", f"one of {errors.max():.9g}")
 
 

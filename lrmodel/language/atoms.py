@@ -6,6 +6,7 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.constraints import Inequality
 
+from lrmodel.core.tolerance import Tolerance, rank_threshold
 from lrmodel.data.checks import whole_number
 from lrmodel.language.describing import describe
 from lrmodel.language.internals import Atom
@@ -73,7 +74,7 @@ class rank(_OfMatrix):
 
     def numeric(self, values: list[Any]) -> float:
         """The number of singular values above 1e-9 of the largest, as in a feasible point by default."""
-        return float(np.linalg.matrix_rank(values[0], rtol=1e-9))
+        return float(np.linalg.matrix_rank(values[0], rtol=rank_threshold(Tolerance().tol)))
 
     def __le__(self, limit: Any) -> Any:
         if not isinstance(limit, cp.Expression):

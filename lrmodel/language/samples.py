@@ -15,7 +15,7 @@ from lrmodel.linalg.arrays import Array, dense, frozen
 from lrmodel.linalg.limits import ENTRIES_PER_STEP, spend
 
 AGREEMENT = 1e-7  # of a function's value. A matrix in single precision is semidefinite to about this
-ROUNDING = 1e-11  # of the terms of an affine expression, with room for sums of millions of them
+AFFINE_AGREEMENT = 1e-11  # of the terms of an affine expression, with room for sums of millions of them
 _LARGEST_SCALE = 1e120
 _DRAWN = frozen(np.random.default_rng(0).uniform(-1, 1, 4096))  # seeding takes longer than a small comparison
 
@@ -75,12 +75,12 @@ class Sample:
         theirs = _joined([self.value(expression).ravel() for expression, _ in maps])
         spend(sum(1 + len(affine.matrix.data) / ENTRIES_PER_STEP for _, affine in maps))
         ours = _joined([affine.matrix @ self.x + affine.offset for _, affine in maps])
-        if ours.shape == theirs.shape and not differs(ours, theirs, ROUNDING * np.abs(theirs)).any():
+        if ours.shape == theirs.shape and not differs(ours, theirs, AFFINE_AGREEMENT * np.abs(theirs)).any():
             return
         for expression, affine in maps:
             if affine.offset.size != expression.size:
                 raise disagreement(expression, f"{affine.offset.size} entries", expression.size)
-            self.confirm(expression, affine(self.x).ravel(), self.value(expression).ravel(), ROUNDING)
+            self.confirm(expression, affine(self.x).ravel(), self.value(expression).ravel(), AFFINE_AGREEMENT)
 
     def confirm(self, expression: Any, ours: Any, theirs: Any, tolerance: float, weights: Array | None = None) -> None:
         """Refuse an expression unless two values of it, or of ⟨weights, expression⟩, agree."""
@@ -88,7 +88,7 @@ class Sample:
             return
         terms = self.magnitude(expression).ravel()
         terms = terms if weights is None else np.abs(weights) @ terms
-        wrong = np.flatnonzero(differs(ours, theirs, tolerance * np.abs(theirs) + ROUNDING * terms))
+        wrong = np.flatnonzero(differs(ours, theirs, tolerance * np.abs(theirs) + AFFINE_AGREEMENT * terms))
         if len(wrong):
             raise disagreement(expression, f"{np.ravel(ours)[wrong[0]]:.9g}", f"{np.ravel(theirs)[wrong[0]]:.9g}")
 

@@ -12,7 +12,7 @@ from lrmodel.linalg import dense_blocks, limits
 from lrmodel.linalg.arrays import Array
 
 _DENSE_ORDER = 1700  # variables up to which a generalised eigenvalue problem takes under a second
-_NEGLIGIBLE = 1e-7  # of the largest curvature
+_LEAST_CURVATURE = 1e-7  # of the largest curvature
 _EQUALITY_WEIGHT = 1e3  # of the largest curvature
 
 
@@ -80,4 +80,4 @@ def _largest(A: Any, q: Array, g: Array, scale: float) -> float:
         top = scipy.linalg.eigh(G, P, eigvals_only=True, subset_by_index=(len(P) - 1, len(P) - 1))[0]
         # 1/top would be right if the ridge were curvature. What it contributes is taken off again.
         mu = max(mu, (1 - 1e-9) / top - 100 * ridge / G.diagonal().max())
-    return mu if mu > _NEGLIGIBLE * scale else 0.0
+    return mu if mu > _LEAST_CURVATURE * scale else 0.0

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from lrmodel.core.rounding import ROUNDING
 from lrmodel.general.form.blocks import Block, Free, Penalty
 from lrmodel.general.form.rank import Rank
 from lrmodel.general.form.spectral import Spectral
 from lrmodel.linalg.arrays import Array
 
-_ROUNDING = 3e-14  # of the terms of a sum
+_STATIONARY = 3e-14  # of its terms: a gradient this small is 0 to rounding
 _LEAST_ROW = 1e-4  # of its unit: the size that a square's row counts as having when it is 0
-_NOISE = 1e-14  # of the largest multiplier
 
 
 class Part(NamedTuple):
@@ -167,7 +167,7 @@ class Program:
 
     def into_domain(self, y: Array) -> Array:
         """y, moved to where every block's conjugate is finite, and without what is only rounding."""
-        y = np.where(self.local_sizes(y) > _NOISE * np.abs(y).max(initial=0), y, 0)
+        y = np.where(self.local_sizes(y) > ROUNDING * np.abs(y).max(initial=0), y, 0)
         return np.concatenate([np.zeros(0), *(block.into_domain(y[rows]) for rows, block in self.parts)])
 
     def local_sizes(self, v: Array) -> Array:
@@ -184,7 +184,7 @@ class Program:
         gradient = self.c + self.At @ (self.q * z + y)
         squares = np.abs(self.q) * (self.local_sizes(np.abs(z) + np.abs(self.b)) + _LEAST_ROW)
         terms = np.abs(self.c) + self._magnitudes.T @ (self.local_sizes(y) + squares)
-        return gradient, float(np.max(np.abs(gradient) / (_ROUNDING * terms + 1e-300), initial=0))
+        return gradient, float(np.max(np.abs(gradient) / (_STATIONARY * terms + 1e-300), initial=0))
 
     @cached_property
     def _magnitudes(self) -> Any:

@@ -16,6 +16,7 @@ import scipy.sparse as sp
 from cvxpy.constraints import PSD, SOC, Equality, ExpCone, Inequality, PowCone3D, Zero
 
 from lrmodel.core.rounding import ROUNDING, RUN_OFF, Enclosure, entry_sizes
+from lrmodel.core.tolerance import RANK_SHARE
 from lrmodel.general.form import cones
 from lrmodel.general.lowering.ranges import Ranges, radii
 from lrmodel.language.affine import Affine
@@ -25,7 +26,6 @@ from lrmodel.language.trees import is_piecewise_linear
 from lrmodel.linalg.arrays import Array, adjoint
 from lrmodel.linalg.balancing import balancing
 
-RANK_SHARE = 0.1  # of the admitted miss: the largest σ_{r+1}/σ₁ of an answer that is taken to mean rank r
 _FARTHEST = 100  # times a variable's unit: the most that its reach can be
 _VANISHED = 1e-4  # of its unit: a variable that is this small throughout is taken for 0
 _OUTRIGHT = 1e5  # large terms count for at most this many times a constraint's own constant

@@ -9,7 +9,7 @@ from scipy.special import comb
 
 from lrmodel.core.answer import Answer, Factors, refuse_proof, relative_distance
 from lrmodel.core.loop import Outcome
-from lrmodel.core.tolerance import Objective
+from lrmodel.core.tolerance import Objective, rank_threshold
 from lrmodel.data.labels import Labels
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.lowrank import LowRank
@@ -64,7 +64,7 @@ class AlgebraicAnswer(Answer):
 
     def factors(self) -> Factors:
         X = LowRank.of(self.form.features(self.outcome.upper.point.points)[0])
-        X = X.above(self.outcome.tol / 1000 * X.s[0])
+        X = X.above(rank_threshold(self.outcome.tol) * X.s[0])
         return Factors(X.U, X.s, X.V.T)
 
     def dual(self) -> None:

@@ -11,6 +11,7 @@ from lrmodel.core.candidates import as_factors
 from lrmodel.core.cross_check import CrossCheck
 from lrmodel.core.loop import Outcome
 from lrmodel.core.reference import reference
+from lrmodel.core.rounding import SINGLE_PRECISION
 from lrmodel.core.settings import Settings
 from lrmodel.core.status import CUT_SHORT, Ending
 from lrmodel.data.checks import real_number, whole_number
@@ -20,7 +21,6 @@ from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.pattern import Pattern
 from lrmodel.models.approximation.answer import ApproximationAnswer, StatedApproximation
 from lrmodel.models.approximation.choice import approximation_form, as_weighted, least_squares, read_norm, weighted
-from lrmodel.models.approximation.forms.fit import NEARLY_EXACT
 from lrmodel.models.approximation.formulas import formulas
 from lrmodel.models.approximation.ridge import RUNAWAY, chosen_ridge, plainly_needs_ridge
 from lrmodel.models.approximation.weighted.form import Weighted
@@ -157,6 +157,6 @@ class ApproximationModel(ReadyModel):
         if not (ridged and isinstance(form, Weighted)) or outcome.ending in (*CUT_SHORT, Ending.ITERATIONS):
             return False
         self._ridged = None
-        if form.spread(math.sqrt(X.inner(X))) > RUNAWAY and not (outcome.closed or form.fits(X, NEARLY_EXACT)):
+        if form.spread(math.sqrt(X.inner(X))) > RUNAWAY and not (outcome.closed or form.fits(X, SINGLE_PRECISION)):
             self._stated = ridged("auto")
         return self._stated.ridge > 0

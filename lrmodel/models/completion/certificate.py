@@ -18,7 +18,7 @@ from lrmodel.linalg.operators import Operator
 from lrmodel.models.completion.form import Completion, Kind
 
 _CHEAP_CELLS = 2500
-_NEGLIGIBLE = 1e-6  # of the largest singular value; a loose `tol` must not cost the small ones
+_MOST_TRUNCATED = 1e-6  # of σ₁: larger singular values are kept, however loose `tol` is
 _FOLD_WORK = 4e9  # m·n·min(m, n) of an SVD that takes about a second
 
 
@@ -71,7 +71,7 @@ def settle(form: Completion, best: Upper, tol: float) -> Upper:
     (m, n), X = form.pattern.shape, best.point.low_rank
     if best.repair > tol and m * n * min(m, n) <= _FOLD_WORK:
         return upper(form, LowRank.of(Operator(form.pattern, best.point.correction, (X,)).dense()), tol)
-    kept = X.above(min(tol, _NEGLIGIBLE) * X.s.max(initial=0))
+    kept = X.above(min(tol, _MOST_TRUNCATED) * X.s.max(initial=0))
     trimmed = best if kept.rank == X.rank else upper(form, kept, tol)
     return trimmed if relative_gap(trimmed.value, best.value) <= tol else best
 

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     import cvxpy as cp
 
 FULL_SVD_WORK = 2e8  # m·n·min(m, n) of an SVD that takes about a tenth of a second
-NEARLY_EXACT = 1e-6  # errors of this share of their terms are those of exact data in single precision
 _Form = TypeVar("_Form", bound="PatternFit")
 
 

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from lrmodel.core.form import Candidate
+from lrmodel.core.rounding import SUMMATION_ERROR
 from lrmodel.core.solver import Candidates, Request, Solver
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.lowrank import LowRank
@@ -19,7 +20,6 @@ from lrmodel.models.categorical.solvers.loss import Loss
 
 _SAFE_STEP = 2.0  # the loss's curvature in X is at most ½
 _BOLD = 0.5  # the first step to try, over the loss's mean curvature in X, which is often far less
-_ROUNDING = 1 + 1e-12  # a step that raises the value by less does no harm
 _SWEEPS = 2  # of subspace iteration, for each proximal step
 _INNER = 30  # L-BFGS steps between proximal steps
 _GROWTH, _MOST_INNER = 3, 500  # of those once the rank has settled: a restart loses what slow directions need
@@ -65,7 +65,10 @@ def _proximal(form: Categorical, loss: Loss, point: Scores, shrink: Shrinker) ->
             X = shrink(Operator(pattern, step * y, (point.X,)), step * form.penalty)
             if shrink.exact:
                 break
-        if step == _SAFE_STEP or loss(X.on(pattern), c)[0] + form.penalty * X.nuclear_norm() <= value * _ROUNDING:
+        if step == _SAFE_STEP:
+            return Scores(X, b), q
+        stepped = loss(X.on(pattern), c)[0] + form.penalty * X.nuclear_norm()
+        if stepped <= value * (1 + SUMMATION_ERROR):
             return Scores(X, b), q
         step /= 4
 

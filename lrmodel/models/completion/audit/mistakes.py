@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from lrmodel.core.rounding import SINGLE_PRECISION
 from lrmodel.linalg.arrays import Array, column_inner, inner
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.models.completion.form import Completion, Kind
 
-_RANK_LEVEL = 1e-5  # of σ₁: smaller singular values are taken for a solver's error
+_SOLVER_ERROR = 1e-5  # of σ₁: smaller singular values are taken for a solver's error
 _MATCH = 0.02  # how closely an answer must meet the conditions of another problem to be called its solution
-_COPIED = 1e-6  # a relative misfit that single precision leaves of a copy
 _INTERPOLATES = 0.05  # of the solution's misfit
 
 
@@ -19,7 +19,7 @@ def mistakes(form: Completion, X: LowRank, best: LowRank, dual_unit: float) -> I
     """The name and the explanation of each mistake that X shows, beside the solution `best`."""
     pattern, B = form.pattern, form.values
     e, left = B - X.on(pattern), B - best.on(pattern)
-    core, rank = (A.above(_RANK_LEVEL * A.s.max(initial=0)) for A in (X, best))
+    core, rank = (A.above(_SOLVER_ERROR * A.s.max(initial=0)) for A in (X, best))
     gaps = math.prod(pattern.shape) - len(pattern)
     if gaps and core.rank and _fit(form, B, core)[1] < _MATCH < _fit(form, B, rank)[1]:
         yield (
@@ -30,7 +30,7 @@ def mistakes(form: Completion, X: LowRank, best: LowRank, dual_unit: float) -> I
     if not form.interpolates and form.misfit(e) < _INTERPOLATES * form.misfit(left):
         on = inner(e - left, e - left)
         off = max(X.distance(best) ** 2 - on, 0)
-        if np.linalg.norm(e) < _COPIED * form.size and off * len(pattern) <= 0.1 * on * max(gaps, 1):
+        if np.linalg.norm(e) < SINGLE_PRECISION * form.size and off * len(pattern) <= 0.1 * on * max(gaps, 1):
             yield "pasted", "It is the solution with the observed entries pasted back. The model denoises those too."
         else:
             yield (

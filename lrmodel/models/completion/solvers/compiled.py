@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from lrmodel.core.rounding import SINGLE_PRECISION
 from lrmodel.linalg import threads
 from lrmodel.linalg.arrays import Array, aligned_zeros, as_real, squares
 from lrmodel.linalg.kernels import add, kernel
@@ -12,7 +13,6 @@ from lrmodel.models.completion.solvers.subproblem import Subproblem, ridge_cubic
 
 # Large problems are bound by memory traffic, which single precision halves. It serves down to this error,
 # relative to the data; each descent starts from a residual in double precision, so nothing accumulates.
-_SINGLE_PRECISION_ERROR = 1e-6
 _LARGE_WORK = 400_000
 _ITEMS_PER_THREAD = 250_000
 
@@ -23,7 +23,7 @@ class Compiled:
     def __init__(self, Z: Array, y: Array, problem: Subproblem, goal: float) -> None:
         self._pattern, self._ridge = pattern, ridge = problem.pattern, problem.ridge
         (m, n), k, dtype = pattern.shape, Z.shape[1], Z.dtype
-        if len(pattern) * padded_width(k, dtype) > _LARGE_WORK and goal > _SINGLE_PRECISION_ERROR * problem.size:
+        if len(pattern) * padded_width(k, dtype) > _LARGE_WORK and goal > SINGLE_PRECISION * problem.size:
             dtype = np.dtype(np.complex64 if dtype.kind == "c" else np.float32)
         y = y.astype(dtype)
         wp, wq, w = np.empty_like(y), np.empty_like(y), np.full(len(y), problem.weights, y.real.dtype)

@@ -13,6 +13,7 @@ from lrmodel.checker import Proof
 from lrmodel.checker.exact import root
 from lrmodel.core.loop import Outcome
 from lrmodel.core.reference import reference
+from lrmodel.core.rounding import SUMMATION_ERROR
 from lrmodel.core.settings import Settings
 from lrmodel.core.uniqueness import Uniqueness
 from lrmodel.data import containers
@@ -30,7 +31,6 @@ _SHARP = 1e-11  # the gap at which a solution's small singular values are its ow
 _SHARPENING_STEPS = 150
 _DOUBTFUL = 1e-3  # of σ₁: a singular value below this, after a drop, may belong to no solution
 _MOST_RANKS = 4
-_ROUNDING = 1e-12  # of a norm computed in floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +117,7 @@ class UniquenessSearch:
         normalised = self.reduced.normalised
         size = float(np.linalg.norm(self.outcome.upper.point.low_rank.s)) * normalised.unit
         offset = math.sqrt(math.prod(normalised.original.pattern.shape)) * float(abs(self.reduced.offset).max())
-        radius = radius * normalised.unit * (1 + _ROUNDING) + _ROUNDING * size + EPS * offset
+        radius = radius * normalised.unit * (1 + SUMMATION_ERROR) + SUMMATION_ERROR * size + EPS * offset
         reason = f"every solution lies within {radius:.2g} of this one"
         if radius > _WIDEST * size:
             return Uniqueness("not_established", f"{reason}, which is over 1% of its norm. Solve to a smaller tol")

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from lrmodel.core.rounding import SUMMATION_ERROR
 from lrmodel.linalg.arrays import Array, gaussian
 from lrmodel.linalg.limits import TooLargeError
 
 MOST_ENTRIES = 50_000_000
 _MOST_PROBED = 2_000_000_000  # entries computed, where a function must be called once for each parameter
 _FAR = 2.0**80  # a probe this far out drowns the constant term, so that a coefficient is read exactly
-_AGREEMENT = 1e-12  # the rounding that a function may add to an affine map
 
 
 class NotAffineError(ValueError):
@@ -60,14 +60,14 @@ class StructureMap:
             return (value - offset) / far
 
         def agrees(found: "StructureMap") -> bool:
-            return bool(abs(found(trial) - expected).max() <= _AGREEMENT * abs(expected).max())
+            return bool(abs(found(trial) - expected).max() <= SUMMATION_ERROR * abs(expected).max())
 
         factors = slope(np.ones(size))
         places = (slope(np.arange(1.0, size + 1)) / np.where(factors == 0, np.inf, factors)).real
         found = cls.picking(np.rint(places.clip(0, size)).astype(np.int32) - 1, size, factors, offset)
         if agrees(found):
             return found
-        if abs(slope(trial / unit) * unit + offset - expected).max() <= _AGREEMENT * abs(expected).max():
+        if abs(slope(trial / unit) * unit + offset - expected).max() <= SUMMATION_ERROR * abs(expected).max():
             if size * offset.size > _MOST_PROBED:
                 raise TooLargeError(
                     f"entries of this structure mix several parameters, so reading it takes {size:,} calls of "

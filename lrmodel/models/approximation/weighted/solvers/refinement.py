@@ -7,14 +7,14 @@ row and column here. The steps are Gauss–Newton's, solved for the residual, wh
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, lsqr
 
-from lrmodel.core.rounding import ROUNDING
+from lrmodel.core.rounding import ROUNDING, SINGLE_PRECISION
 from lrmodel.data.typical import line_sizes
 from lrmodel.linalg import graded
 from lrmodel.linalg.arrays import Array, squares
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.pattern import Pattern
 from lrmodel.linalg.rowfit import RowFit
-from lrmodel.models.approximation.forms.fit import NEARLY_EXACT, PatternFit
+from lrmodel.models.approximation.forms.fit import PatternFit
 
 _REACH = 1e-3  # of its terms: the error that a fit of the large entries may leave in a small one
 _STEPS = 6
@@ -26,7 +26,7 @@ _REDUCTION, _MOST_ITERATIONS = 1e-6, 2000  # for the linear problem of a step
 
 def exact_fit(form: PatternFit, X: LowRank) -> LowRank | None:
     """A matrix near X whose errors are all within rounding, if X is nearly exact and there is one."""
-    if np.linalg.norm(form.residual(X)) > NEARLY_EXACT * np.linalg.norm(form.values):  # the cheaper test first
+    if np.linalg.norm(form.residual(X)) > SINGLE_PRECISION * np.linalg.norm(form.values):  # the cheaper test first
         return None
     if form.fits(X, _REACH) and form.fits(X := refined(form, X, np.ones(len(form.pattern), bool))):
         return X

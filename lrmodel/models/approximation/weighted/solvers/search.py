@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lrmodel.core.form import Candidate
+from lrmodel.core.rounding import SINGLE_PRECISION
 from lrmodel.core.solver import Candidates, Request
 from lrmodel.core.tolerance import relative_gap
 from lrmodel.linalg.arrays import EPS, Array, gaussian, inner
@@ -19,7 +20,7 @@ from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.operators import filled
 from lrmodel.linalg.rowfit import RowFit, RowSolution
 from lrmodel.models.approximation.forms.balancing import balanced, levelled
-from lrmodel.models.approximation.forms.fit import NEARLY_EXACT, SearchedPoint
+from lrmodel.models.approximation.forms.fit import SearchedPoint
 from lrmodel.models.approximation.weighted.form import Weighted
 from lrmodel.models.approximation.weighted.minorant import Multiplier, minorants
 from lrmodel.models.approximation.weighted.solvers.ascent import ascended, multiplier
@@ -125,7 +126,7 @@ class _Search:
         self.pull: Array = None  # type: ignore[assignment]
         self.minima: list[float] = []
         self.steps = self._reported = 0
-        self.exact, self._nearly_exact = False, NEARLY_EXACT**2 * abs(inner(form.values, form.weigh(form.values)))
+        self.exact, self._nearly_exact = False, SINGLE_PRECISION**2 * abs(inner(form.values, form.weigh(form.values)))
         even = balanced(form)
         soft = even.form.weights[np.isfinite(form.weights)]
         self._usual = float(np.median(soft)) if len(soft) else 1.0

@@ -5,7 +5,8 @@ import pytest
 
 import lrmodel as lr
 from lrmodel.checker import ProofError
-from lrmodel.core import held_out as walk
+from lrmodel.core.held_out.form_folds import FormFolds
+from lrmodel.core.settings import Settings
 from lrmodel.core.status import Ending
 
 RNG = np.random.default_rng(5)
@@ -30,8 +31,8 @@ def test_the_effective_rank_is_printed():
 
 @pytest.mark.parametrize("model", CHOOSING)
 def test_a_choice_that_ran_out_of_time_warns(model, monkeypatch):
-    within = walk.Walk.within
-    monkeypatch.setattr(walk.Walk, "within", lambda settings, *rest: within(type(settings)(time_limit=0), *rest))
+    rough = Settings.rough
+    monkeypatch.setattr(Settings, "rough", lambda _, *rest: rough(Settings(time_limit=0), *rest))
     with pytest.warns(lr.StoppedWarning, match="cut short"):
         result = model().solve()
     assert result.status != "stopped" and "cut short" in str(result)
@@ -39,14 +40,14 @@ def test_a_choice_that_ran_out_of_time_warns(model, monkeypatch):
 
 @pytest.mark.parametrize("model", CHOOSING)
 def test_ctrl_c_between_fits_keeps_the_best_so_far(model, monkeypatch):
-    fit, calls = walk.Walk._fit, iter(range(9, -1, -1))
+    fit, calls = FormFolds._solve, iter(range(9, -1, -1))
 
     def interrupted(*arguments):
         if not next(calls):
             raise KeyboardInterrupt
         return fit(*arguments)
 
-    monkeypatch.setattr(walk.Walk, "_fit", interrupted)
+    monkeypatch.setattr(FormFolds, "_solve", interrupted)
     with pytest.warns(lr.StoppedWarning):
         result = model().solve()
     assert result.outcome.ending is Ending.INTERRUPTED and np.isfinite(result.solution).all()

@@ -8,10 +8,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import lrmodel as lr
+from lrmodel.core.held_out.splits import hold_out
 from lrmodel.linalg import pattern
 from lrmodel.linalg.arrays import as_real, gaussian
 from lrmodel.linalg.shrinkage import Shrinkage
-from lrmodel.models.completion.folds import hold_out
 from lrmodel.models.completion.solvers import newton
 from tests.completion.common import MODELS, gappy
 
@@ -73,7 +73,7 @@ def test_compiled_and_dense_arithmetic_agree(name, dtype, monkeypatch):
 def test_a_stack_of_folds_gives_the_errors_of_certified_solves(data, weighted):
     weights = np.random.default_rng(1).uniform(1, 30, data.shape) if weighted else np.ones(data.shape)
     model, seen = lr.completion(data, penalty="auto", weights=weights if weighted else None), ~np.isnan(data)
-    path, masks = model.path(), hold_out(model._form, np.random.default_rng([0, 2]))
+    path, masks = model.path(), hold_out(model._form.pattern, model._form.values, np.random.default_rng([0, 2]))
     for k in (1, path.best):
         squares = total = 0
         for mask in masks:

@@ -1,13 +1,15 @@
 """Choose the ridge of a completion at a given rank by the error on held-out entries."""
 
 import math
-from collections import deque
 from itertools import islice
 
 import numpy as np
 
+from lrmodel.core.held_out.search import HeldOutSearch
+from lrmodel.core.held_out.splits import HELD_OUT
 from lrmodel.core.reference import reference
 from lrmodel.core.settings import Settings
+from lrmodel.core.status import Ending
 from lrmodel.linalg.arrays import Array, gaussian, inner
 from lrmodel.linalg.lapack import basis
 from lrmodel.linalg.rowfit import RowFit
@@ -15,7 +17,6 @@ from lrmodel.linalg.threads import serial_blas
 from lrmodel.models.approximation.weighted.form import Weighted
 from lrmodel.models.approximation.weighted.solvers.sweeps import sweep
 
-_HELD_OUT = 10  # one entry in so many
 _RIDGES = 10 ** np.arange(1, -4.1, -0.5)  # relative to the mean weight, with gaps as 0
 _SWEEPS, _PRECISION = 40, 1e-4  # for each ridge
 _PATIENCE = 2  # ridges in a row that predict worse than the best
@@ -41,22 +42,45 @@ def chosen_ridge(stated: Weighted) -> float:
     """Follow ever smaller ridges until the predictions get worse, and take the best; 0 if they never do."""
     scaling = stated.normalised()
     form, frame = scaling.form, scaling.data
-    rng, soft = np.random.default_rng(0), np.flatnonzero(np.isfinite(form.weights))
-    held = rng.choice(soft, len(soft) // _HELD_OUT, replace=False)
+    rng = np.random.default_rng(0)
+    soft = np.flatnonzero(np.isfinite(form.weights))
+    held = rng.choice(soft, int(HELD_OUT * len(soft)), replace=False)
     if form.trivial or not len(held):
         return 0.0
-    kept = np.delete(np.arange(len(form.pattern)), held)
-    weights = np.minimum(form.weights, form.soft_weights.max())
-    pattern, mean = form.pattern.subset(kept), weights.sum() / math.prod(form.shape)
-    V = basis(gaussian(rng, (form.shape[1], form.rank), form.dtype))
-    errors: list[float] = []
+    fold = _RidgeFold(form, held, rng)
+    mean_weight = fold.weights.sum() / math.prod(form.shape)
+    search = HeldOutSearch()
     with serial_blas():
-        for ridge in mean * _RIDGES:
-            problem = RowFit(pattern, form.values[kept], weights[kept], ridge)
-            ((V, fitted),) = deque(islice(sweep(problem, V, _PRECISION), _SWEEPS), 1)
-            e = (form.values - form.pattern.sample(fitted.L, V.conj()))[held]
-            errors.append(inner(e, weights[held] * e))
-            if len(errors) > np.argmin(errors) + _PATIENCE:
-                break
-    best = int(np.argmin(errors))
-    return 0.0 if best == len(_RIDGES) - 1 else float(mean * _RIDGES[best] * frame.dual_unit / frame.unit)
+        search.follow(fold, mean_weight * _RIDGES, lambda: len(search.errors) > search.best + _PATIENCE)
+    if search.ending is Ending.INTERRUPTED:
+        raise KeyboardInterrupt  # no solve is running yet, so no result could say that the choice was cut short
+    if search.best == len(_RIDGES) - 1:
+        return 0.0
+    return float(search.chosen * frame.dual_unit / frame.unit)
+
+
+class _RidgeFold:
+    """`Folds` with one split, fitted by sweeps. Fixed entries count as much as the heaviest of the others."""
+
+    def __init__(self, form: Weighted, held: Array, rng: np.random.Generator) -> None:
+        self._form = form
+        self._held = held
+        self._kept = np.delete(np.arange(len(form.pattern)), held)
+        self._pattern = form.pattern.subset(self._kept)
+        self.weights = np.minimum(form.weights, form.soft_weights.max())
+        self._V = basis(gaussian(rng, (form.shape[1], form.rank), form.dtype))
+        self._L = np.zeros((form.shape[0], form.rank), form.dtype)
+
+    def fit(self, ridge: float) -> Ending:
+        problem = RowFit(self._pattern, self._form.values[self._kept], self.weights[self._kept], ridge)
+        for V, fitted in islice(sweep(problem, self._V, _PRECISION), _SWEEPS):
+            self._V, self._L = V, fitted.L
+        return Ending.CLOSED
+
+    def error(self) -> float:
+        predicted = self._form.pattern.sample(self._L, self._V.conj())
+        e = (self._form.values - predicted)[self._held]
+        return inner(e, self.weights[self._held] * e)
+
+    def solution(self) -> None:
+        """Nothing is kept, since the solve makes its own starts."""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lrmodel.core.answer import FactoredAnswer, refuse_proof
-from lrmodel.core.held_out import Walk
+from lrmodel.core.held_out.search import HeldOutSearch
 from lrmodel.core.loop import Outcome
 from lrmodel.core.tolerance import Objective
 from lrmodel.data.coverage import Coverage
@@ -54,7 +54,7 @@ class CategoricalAnswer(FactoredAnswer):
 
     found: Observations
     coding: Coding
-    walk: Walk | None
+    search: HeldOutSearch | None
     outcome: Outcome
 
     @property
@@ -97,7 +97,7 @@ class CategoricalAnswer(FactoredAnswer):
         return self.outcome.form
 
     def details(self) -> CategoricalDetails:
-        loss = self.walk.error if self.walk else None
+        loss = self.search.error if self.search else None
         return CategoricalDetails(self._form.penalty, loss, frozen(self.coding.levels), self._probabilities)
 
     def predict(self, rows: Any, cols: Any) -> Any:
@@ -137,9 +137,9 @@ class CategoricalAnswer(FactoredAnswer):
 
     def notes(self) -> list[str]:
         coverage, notes = Coverage.of(self.found.pattern), []
-        if self.walk:
-            cut = ", in a search that was cut short" * bool(self.walk.ending)
-            notes.append(f"penalty chosen on held-out entries{cut}: their mean log loss is {self.walk.error:.4g}")
+        if self.search:
+            cut = ", in a search that was cut short" * bool(self.search.ending)
+            notes.append(f"penalty chosen on held-out entries{cut}: their mean log loss is {self.search.error:.4g}")
         if empty := int((coverage.row_part < 0).sum() + (coverage.column_part < 0).sum()):
             notes.append(f"{empty:,} rows or columns have no data: the levels there come from the intercepts alone")
         if coverage.parts > 1:

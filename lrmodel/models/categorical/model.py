@@ -1,15 +1,10 @@
 """Completion of binary, ordinal and categorical entries."""
 
-import math
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from lrmodel.core.answer import Posed
-from lrmodel.core.form import Form
-from lrmodel.core.held_out import Walk
 from lrmodel.core.result import Result
 from lrmodel.core.settings import Settings
 from lrmodel.core.status import Ending
@@ -18,26 +13,18 @@ from lrmodel.data.checks import one_of, real_number
 from lrmodel.data.labels import Labels
 from lrmodel.data.observations import Observations
 from lrmodel.general.model import Model
-from lrmodel.linalg.arrays import gaussian
 from lrmodel.linalg.lowrank import LowRank
-from lrmodel.linalg.operators import Operator, ritz
 from lrmodel.models.categorical.answer import CategoricalAnswer
 from lrmodel.models.categorical.coding import Coding, read_levels
 from lrmodel.models.categorical.form import Scores
 from lrmodel.models.categorical.formulas import formulas
-from lrmodel.models.categorical.solvers.factored import estimate
-from lrmodel.models.completion.folds import hold_out
-from lrmodel.models.completion.form import Completion, Kind
+from lrmodel.models.categorical.penalty import choose_penalty
 from lrmodel.models.ready import ReadyModel
 
 if TYPE_CHECKING:
     import cvxpy as cp
 
     from lrmodel.core.verdict import Standard, Verdict
-
-_TOLERANCE, _STEPS = 1e-2, 10  # the fits only rank the penalties
-_RATIO, _PATIENCE, _MOST_FOLDS = 0.5, 1, 4
-_LOWEST = 1e-2  # of the first penalty
 
 
 def categorical_completion(
@@ -125,7 +112,7 @@ class CategoricalModel(ReadyModel):
         return formulas(self._penalty)
 
     def _pose(self, settings: Settings, start: Any, show: Callable[[str], None]) -> Posed:
-        form, point, walk = self._form, None, None
+        form, point, search = self._form, None, None
         if start is not None:
             point = start.outcome.upper.point if isinstance(start, Result) else None
             if not isinstance(point, Scores) or (point.X.shape, point.b.shape) != (
@@ -134,38 +121,13 @@ class CategoricalModel(ReadyModel):
             ):
                 raise ValueError("start must be a Result of a categorical completion with the same shape and levels")
         if self._penalty is None:
-            walk = self._walk(settings, show)
-            form, point = (
-                form.with_penalty(walk.chosen),
-                point or Scores(LowRank.of_product(walk.best.X.U, walk.best.X.V), walk.best.b),
-            )
-        answer = partial(CategoricalAnswer, self._found, self._coding, walk, variables=self._variables)
-        ending = walk.ending if walk else None
+            search = choose_penalty(form, self._found, self._coding, settings, show)
+            form = form.with_penalty(search.chosen)
+            first = search.solution[0]
+            point = point or Scores(LowRank.of_product(first.X.U, first.X.V), first.b)
+        answer = partial(CategoricalAnswer, self._found, self._coding, search, variables=self._variables)
+        ending = search.ending if search else None
         return Posed(form, answer, point, ending is Ending.INTERRUPTED, ending is not None)
-
-    def _walk(self, settings: Settings, show: Callable[[str], None]) -> Walk:
-        pattern, level, rng = self._found.pattern, self._found.values, np.random.default_rng([settings.seed, 2])
-        masks = hold_out(Completion(Kind.PENALISED, pattern, level), rng)[:_MOST_FOLDS]
-        fitted, held = (
-            [self._coding.form(pattern.subset(mask == side), level[mask == side], 1.0) for mask in masks]
-            for side in (False, True)
-        )
-
-        def forms(penalty: float) -> list[Form]:
-            show(f"choosing the penalty: trying {penalty:.4g}")
-            return [fold.with_penalty(penalty * math.sqrt(len(fold.chosen) / len(level))) for fold in fitted]
-
-        def loss(points: list[Scores]) -> float:
-            logs = [fold.choices.at(point)[fold.chosen] for fold, point in zip(held, points, strict=True)]
-            return -float(np.concatenate(logs).mean())
-
-        # X = 0 is optimal above the norm of the gradient where only the intercepts are fitted.
-        choices, walk = self._form.choices, Walk.within(settings, _TOLERANCE, _STEPS, estimate)
-        seen = self._form.surprise(np.zeros(len(choices.cell)))
-        shares = np.bincount(choices.option, seen) / np.bincount(choices.option).clip(1)
-        gradient = Operator(choices.pattern, choices.by_entry(seen - shares[choices.option]))
-        top = math.sqrt(ritz(gradient.gram_times, gaussian(rng, (choices.pattern.shape[1], 1), float), 12)[0][0]) or 1.0
-        return walk.down(forms, loss, top, lambda _: _LOWEST * top, _RATIO, _PATIENCE)
 
     def _publish(self, result: Result) -> None:
         if not isinstance(result.answer, CategoricalAnswer):  # a general method has solved `problem` itself

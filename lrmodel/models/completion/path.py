@@ -1,17 +1,18 @@
 """Choose λ for (P) by the error on held-out entries, along a warm-started path."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from lrmodel.core.held_out.search import HeldOutSearch, descending, first_least
+from lrmodel.core.held_out.splits import hold_out
 from lrmodel.core.settings import Settings
-from lrmodel.core.status import CUT_SHORT, Ending
+from lrmodel.core.status import Ending
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.models.completion.centring import centred
-from lrmodel.models.completion.folds import fitting, hold_out
+from lrmodel.models.completion.folds import RankedFolds, fitting
 from lrmodel.models.completion.form import Completion
 from lrmodel.models.completion.normalise import Normalised
 from lrmodel.models.completion.solvers.multipliers import largest_penalty
@@ -49,7 +50,7 @@ class Path:
     @property
     def best(self) -> int:
         """The place of the least error; of equal ones, the first."""
-        return int(np.argmax(self.errors <= self.errors.min() * (1 + 1e-9)))
+        return first_least(self.errors.tolist())
 
     @property
     def penalty(self) -> float:
@@ -86,42 +87,60 @@ def trace(
 ) -> Trace:
     """Follow `penalties`, or else go down from the λ that gives X = 0 until the held-out error has turned."""
     rng = np.random.default_rng([settings.seed, 2])
-    masks = hold_out(form, rng)
+    masks = hold_out(form.pattern, form.values, rng, form.fixed)
     whole = Normalised.of(centred(form, center)[0])
-    penalty = top = (largest_penalty(whole.form, rng, 6) * whole.dual_unit or 1.0) * 1.05
-    given = sorted(penalties, reverse=True)
-    tried: list[float] = []
-    errors: list[float] = []
-    ranks: list[int] = []
-    ending, start = Ending.CLOSED, LowRank.zero(form.shape, form.dtype)
+    top = (largest_penalty(whole.form, rng, 6) * whole.dual_unit or 1.0) * 1.05
+    search = HeldOutSearch()
     with fitting(form, center, masks, whole, settings) as folds:
-        while ending not in CUT_SHORT:
-            penalty = given[len(tried)] if given else penalty
-            try:
-                show(f"choosing the penalty: trying {penalty:.4g}")
-                ending = folds.fit(penalty)
-            except KeyboardInterrupt:
-                ending = Ending.INTERRUPTED
-            if tried and ending in CUT_SHORT:
-                break
-            if (error := folds.error()) < min(errors, default=math.inf):
-                start = folds.first()
-            tried.append(penalty)
-            errors.append(error)
-            ranks.append(folds.ranks[0])
+        watched = _Watched(folds, show)
+        errors, ranks = search.errors, watched.ranks
+
+        def done() -> bool:
+            penalty = search.parameters[-1]
             # At full rank the residual λUVᴴ is 0 in the gaps, and a smaller λ only adds a multiple of it to X.
-            final = form.weights is None and min(folds.ranks) == min(whole.form.shape)
-            if len(tried) == len(given) or (
-                not given and (final or _turned(errors, whole, penalty / top) or penalty < _LOWEST * top)
-            ):
-                break
-            # While the rank stands still and the error falls, nothing is missed by a longer stride.
-            steady = len(errors) > 2 and ranks[-1] == ranks[-2] and errors[-1] < errors[-2]
-            penalty *= _STEP**2 if steady else _STEP
-    complete = ending not in CUT_SHORT
-    held_out = sum(int(mask.sum()) for mask in masks)
-    path = Path(np.array(tried), np.array(errors), np.array(ranks), held_out, len(masks), complete)
-    return Trace(path, start, ending is Ending.INTERRUPTED)
+            full_rank = form.weights is None and min(folds.ranks) == min(whole.form.shape)
+            return full_rank or _turned(errors, whole, penalty / top) or penalty < _LOWEST * top
+
+        def falls_at_one_rank() -> bool:
+            return len(errors) > 2 and ranks[-1] == ranks[-2] and errors[-1] < errors[-2]
+
+        if len(penalties):
+            search.follow(watched, sorted(penalties, reverse=True))
+        else:
+            search.follow(watched, descending(top, _STEP, falls_at_one_rank), done)
+    path = Path(
+        penalties=np.array(search.parameters),
+        errors=np.array(errors),
+        ranks=np.array(ranks[: len(errors)]),  # a fit that was cut short has no error
+        held_out=sum(int(mask.sum()) for mask in masks),
+        folds=len(masks),
+        complete=search.ending is None,
+    )
+    return Trace(path, search.solution, search.ending is Ending.INTERRUPTED)
+
+
+class _Watched:
+    """Folds that show each penalty and note the first fold's rank. They have a fit even after Ctrl-C in the first."""
+
+    def __init__(self, folds: RankedFolds, show: Callable[[str], None]) -> None:
+        self._folds = folds
+        self._show = show
+        self.ranks: list[int] = []
+
+    def fit(self, penalty: float) -> Ending:
+        try:
+            self._show(f"choosing the penalty: trying {penalty:.4g}")
+            ending = self._folds.fit(penalty)
+        except KeyboardInterrupt:
+            ending = Ending.INTERRUPTED
+        self.ranks.append(self._folds.ranks[0])
+        return ending
+
+    def error(self) -> float:
+        return self._folds.error()
+
+    def solution(self) -> LowRank:
+        return self._folds.solution()
 
 
 def _turned(errors: list[float], whole: Normalised, depth: float) -> bool:
@@ -133,4 +152,5 @@ def _turned(errors: list[float], whole: Normalised, depth: float) -> bool:
     if len(errors) < 4 or depth > _STEP**2.5 * np.median(weights) / weights.max():
         return False
     rising = errors[-1] > errors[-2] > errors[-3] or errors[-1] > 1.01 * min(errors)
-    return rising or min(errors[-3:]) > (1 - _NEGLIGIBLE) * min(errors[:-3])
+    level = min(errors[-3:]) > (1 - _NEGLIGIBLE) * min(errors[:-3])
+    return rising or level

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from lrmodel.core.form import Form
-from lrmodel.core.held_out import Walk
+from lrmodel.core.held_out.form_folds import MOST_FOLDS, TIME_SHARE, FormFolds, choose_parameter
+from lrmodel.core.held_out.search import HeldOutSearch
+from lrmodel.core.held_out.splits import hold_out, penalty_share
 from lrmodel.core.settings import Settings
 from lrmodel.core.status import Ending
 from lrmodel.language.surrogates import LogDet
 from lrmodel.linalg.arrays import Array, inner
-from lrmodel.models.completion.folds import hold_out
 from lrmodel.models.completion.form import Completion, Kind
 from lrmodel.models.surrogate.form import SurrogateCompletion
 
 _TOLERANCE, _STEPS = 1e-3, 40  # the fits only rank the parameters
-_RATIO, _PATIENCE, _MOST_FOLDS = 0.5, 2, 4
 _MOST_SHIFTS = 20
 _LOWEST = 1e-6  # of the data's norm. The bias of the gaps falls like the square of the scale
 _HEAVIEST = 100  # times the typical weight, so that no one held-out entry makes the choice
@@ -46,7 +46,7 @@ def choose(form: SurrogateCompletion, settings: Settings, show: Callable[[str], 
     fit, settle = form.fit, partial(_settled, form)
     if not (lacks_scale(form.function) or math.isnan(fit.parameter)):
         return Choice(form)
-    masks = _folds(fit, settings.seed)[:_MOST_FOLDS]
+    masks = _folds(fit, settings.seed)[:MOST_FOLDS]
     if len(masks) == 1:
         masks = _like_the_gaps(fit, int(masks[0].sum()), settings.seed) or masks
     nearest_to_rank = Choice(settle(1.0, (form.size or 1.0) * _LOWEST))  # where held-out entries say nothing
@@ -58,29 +58,32 @@ def choose(form: SurrogateCompletion, settings: Settings, show: Callable[[str], 
     def forms(stiffness: float, t: float) -> list[Form]:
         show(f"choosing on held-out entries: trying {t * form.unit:.4g}")
         whole = settle(stiffness, t)
-        # Both δ and λ go with the noise, which grows with the root of the number of entries.
-        shares = ((mask, whole.fit.parameter * math.sqrt(1 - mask.mean())) for mask in masks)
-        return [replace(whole, fit=replace(fit.subset(~mask), parameter=share)) for mask, share in shares]
+        shares = [whole.fit.parameter * penalty_share(mask) for mask in masks]  # δ goes with the noise as λ does
+        fits = [replace(fit.subset(~mask), parameter=share) for mask, share in zip(masks, shares, strict=True)]
+        return [replace(whole, fit=fold) for fold in fits]
 
     def error(points: list[Array]) -> float:
         misses = [(X[form.where] - fit.values)[mask] for X, mask in zip(points, masks, strict=True)]
-        return math.sqrt(sum(inner(e, w * e) for e, w in zip(misses, weights, strict=True)) / sum(map(np.sum, weights)))
+        loss = sum(inner(e, w * e) for e, w in zip(misses, weights, strict=True))
+        return math.sqrt(loss / sum(w.sum() for w in weights))
 
     def lowest(error: float) -> float:
         # Whatever is left to explain has singular values well above its entries.
         return max(_LOWEST * form.size, 0.1 * error)
 
-    walks: dict[float, Walk] = {}
+    both_missing = lacks_scale(form.function) and math.isnan(fit.parameter)
+    searches: dict[float, HeldOutSearch] = {}
     ending = None
-    for stiffness in _STIFFNESSES if lacks_scale(form.function) and math.isnan(fit.parameter) else (1.0,):
-        walk = Walk.within(settings, _TOLERANCE, _STEPS)
-        walks[stiffness] = walk.down(partial(forms, stiffness), error, form.size, lowest, _RATIO, _PATIENCE)
-        if ending := walks[stiffness].ending:
+    for stiffness in _STIFFNESSES if both_missing else (1.0,):
+        folds = FormFolds(partial(forms, stiffness), error, settings.rough(_TOLERANCE, _STEPS, TIME_SHARE))
+        searches[stiffness] = choose_parameter(folds, form.size, lowest, patience=2)
+        ending = searches[stiffness].ending
+        if ending:
             break
-    stiffness, walk = min(walks.items(), key=lambda item: item[1].error)
-    if walk.flat:
+    stiffness, search = min(searches.items(), key=lambda item: item[1].error)
+    if search.flat:
         return replace(nearest_to_rank, ending=ending)
-    return Choice(settle(stiffness, walk.chosen), walk.best, walk.error, ending)
+    return Choice(settle(stiffness, search.chosen), search.solution[0], search.error, ending)
 
 
 def _settled(form: SurrogateCompletion, stiffness: float, t: float) -> SurrogateCompletion:
@@ -118,7 +121,8 @@ def _like_the_gaps(fit: Completion, count: int, seed: int) -> list[Array]:
 
 def _folds(fit: Completion, seed: int) -> list[Array]:
     """Masks of entries to hold out; none if no entry can be spared."""
+    fixed = replace(fit, kind=Kind.PENALISED).fixed  # only those with infinite weights, even in an exact completion
     try:
-        return hold_out(replace(fit, kind=Kind.PENALISED), np.random.default_rng([seed, 2]))
+        return hold_out(fit.pattern, fit.values, np.random.default_rng([seed, 2]), fixed)
     except ValueError:
         return []

@@ -24,12 +24,13 @@ from lrmodel.language.trees import evaluate, nodes
 from lrmodel.linalg.arrays import dense
 
 
-def unposed(problem: Any, settings: Settings, ending: Ending) -> Result:
+def early_result(problem: Any, settings: Settings, ending: Ending) -> Result:
     """A result without a point, and with the bound that the signs of the objective's terms give."""
-    answer = Unposed(problem)
+    answer = EarlyAnswer(problem)
     bound = _least_by_signs(problem.objective.expr, answer.objective.sign)
     lower = Lower(bound, Evidence.FLOAT) if math.isfinite(bound) else Lower()
-    tolerance, seconds = Tolerance(settings.tol, settings.atol, answer.objective), time.perf_counter() - settings.began
+    tolerance = Tolerance(settings.tol, settings.atol, answer.objective)
+    seconds = time.perf_counter() - settings.began
     history = (Record(seconds, math.inf, lower.bound),)
     outcome = Outcome(
         Form(),
@@ -61,7 +62,7 @@ def _least_by_signs(objective: Any, sign: float) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Unposed(Answer):
+class EarlyAnswer(Answer):
     """See `Result`. There is no point, so all that would come from one is None."""
 
     problem: Any

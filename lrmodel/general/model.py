@@ -138,7 +138,7 @@ class Model:
             try:
                 posed = self._pose_for(settings, start, display.show)
             except (OutOfTime, KeyboardInterrupt) as stop:
-                return self._unposed(settings, stop)
+                return self._stopped_early(settings, stop)
             result = _solve(posed, settings, display, callback)
             if self._revise(result.outcome):
                 result = _solve(self._pose_for(settings, None, display.show), settings, display, callback)
@@ -231,14 +231,14 @@ class Model:
             return solving_chain.pose(self.problem, self._presentation(), start, settings, tuned=False)
         return posed
 
-    def _unposed(self, settings: Settings, stop: BaseException) -> Result:
+    def _stopped_early(self, settings: Settings, stop: BaseException) -> Result:
         """The result of a solve that the time limit or Ctrl-C ended while its cvxpy problem was being read."""
         if isinstance(stop, KeyboardInterrupt) and type(self)._pose is not Model._pose:
             raise stop  # such a model was preparing its own form, and may be too large for a cvxpy problem
         from lrmodel.general import early_stop, solving_chain
 
         ending = Ending.TIME if isinstance(stop, OutOfTime) else Ending.INTERRUPTED
-        result = early_stop.unposed(self.problem, settings, ending)
+        result = early_stop.early_result(self.problem, settings, ending)
         solving_chain.publish(self.problem, result)
         warnings.warn(f"stopped before the first iteration, because {ending}", StoppedWarning, stacklevel=3)
         return result

@@ -79,14 +79,16 @@ class AlgebraicModel(Model):
     def _formulas(self) -> list[str]:
         return formulas(self._form.degree, self._form.sphere)
 
-    def _pose(self, settings: Settings, start: Any, show: Callable[[str], None]) -> Posed:
+    def _start(self, start: Any) -> Curve:
         curve = start.outcome.upper.point if isinstance(start, Result) else start
-        if start is not None and not (
-            isinstance(curve, Curve)
-            and (curve.points.shape, len(curve.kernel)) == (self._form.points.shape, self._form.basis.shape[1])
-        ):
-            raise ValueError("start must be a Result of an algebraic fit of the same degree to as many points")
-        return Posed(self._form, partial(AlgebraicAnswer, self._form, self._centre, self._unit, self._labels), curve)
+        shape, features = self._form.points.shape, self._form.basis.shape[1]
+        if isinstance(curve, Curve) and curve.points.shape == shape and len(curve.kernel) == features:
+            return curve
+        raise ValueError("start must be a Result of an algebraic fit of the same degree to as many points")
+
+    def _pose(self, settings: Settings, start: Any, show: Callable[[str], None]) -> Posed:
+        answer = partial(AlgebraicAnswer, self._form, self._centre, self._unit, self._labels)
+        return Posed(self._form, answer, None if start is None else self._start(start))
 
     def _publish(self, result: Result) -> None:
         """There is no variable."""

@@ -155,7 +155,8 @@ class ApproximationAnswer(FactoredAnswer):
 
     @cached_property
     def _details(self) -> ApproximationDetails:
-        stated, outcome, X = self.stated, self.outcome, self.outcome.upper.point
+        stated, outcome = self.stated, self.outcome
+        X = outcome.upper.point
         (m, n), observed = stated.form.shape, stated.form.observed
         coverage = Coverage(np.zeros(m, int), np.zeros(n, int), 1) if observed is None else Coverage.of(observed)
         minima = X.minima if isinstance(X, SearchedPoint) else ()
@@ -176,8 +177,11 @@ class ApproximationAnswer(FactoredAnswer):
         form, stated, spectrum = self.outcome.form, self.stated.form, self.outcome.lower.dual
         if not isinstance(form, Unitary) or spectrum is None or not self.outcome.closed:
             return None
-        blind = math.prod(form.shape) < math.prod(stated.shape)  # singular weights
-        return False if blind and stated.rank else form.unique(*spectrum)
+        # Singular weights make the form smaller, and what they ignore can be changed at no cost.
+        singular_weights = math.prod(form.shape) < math.prod(stated.shape)
+        if singular_weights and stated.rank:
+            return False
+        return form.unique(*spectrum)
 
     def uniqueness(self) -> Uniqueness:
         form, unique = self.outcome.form, self._unique()

@@ -5,9 +5,11 @@ serves none of these problems, fails `test_every_solver_has_a_problem` until it 
 """
 
 import math
+import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import cvxpy as cp
@@ -133,3 +135,10 @@ def test_the_known_value_is_reached_and_never_below_the_bound(name, method):
     else:
         assert result.value == pytest.approx(known.value, rel=2e-6)
         assert result.status == "optimal" or not known.proved
+
+
+def test_every_family_keeps_its_solvers_and_its_certificate_apart():
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text("utf-8"))
+    contracts = project["tool"]["importlinter"]["contracts"]
+    (contract,) = (each for each in contracts if each.get("layers") == ["solvers | certificate"])
+    assert set(contract["containers"]) == set(FAMILIES.values())

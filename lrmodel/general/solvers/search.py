@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lrmodel.core.form import Candidate
+from lrmodel.core.restarts import Enough, Starts
 from lrmodel.core.tolerance import relative_gap
 from lrmodel.general.form.blocks import Soft
 from lrmodel.general.form.program import Program
@@ -48,29 +49,29 @@ def search(
         if isinstance(block, Spectral) and rows[part].any():  # begin where its step keeps only what is large
             rho = min(rho, 0.3 * block.value(rows[part]) / float(rows[part] @ rows[part])) or rho
     starts = [start, (x, y)] if start else [(x, y)]
-    planned = len(starts) + (form.q.any() and not all(block.mu for _, _, block in form.ranks()))
-    usual = planned + (request.restarts if request.restarts is not None else 10 if len(form.b) <= _SMALL else 1)
-    best, hits = math.inf, 0
-    for attempt in range(usual if request.restarts is not None else 3 * usual):
-        if request.restarts is None and (hits >= _CONFIRMATIONS or (attempt >= usual and best < math.inf)):
-            break
+    has_gaps = form.q.any() and not all(block.mu for _, _, block in form.ranks())
+    planned = len(starts) + int(has_gaps)
+    usual = planned + (10 if len(form.b) <= _SMALL else 1)
+    enough = [Enough(hits=_CONFIRMATIONS), Enough(starts=usual, feasible=True), Enough(starts=3 * usual)]
+    found = Starts(_SAME)
+    while not found.suffice(enough, request.restarts, planned):
+        attempt = len(found)
         run = Splitting(form, relaxed.equations)
         run.rho = run.rho * rho
         if attempt < planned:
             first = starts[attempt] if attempt < len(starts) else (yield from _eased(run, x, reporter))
-            run.start(*first, z := form.A @ first[0] + form.b)
+            z = form.A @ first[0] + form.b
+            run.start(*first, z)
         else:
-            run.start(x, np.zeros_like(y), z := _random(form, rows, attempt, request.rng))
+            z = _random(form, rows, attempt, request.rng)
+            run.start(x, np.zeros_like(y), z)
         value = math.inf
         if factored.applies(form):
             run.start(*(yield from factored.descend(form, z, reporter)))
             value = form.objective(run.x)
-        value = min(value, (yield from _descend(run, best, reporter)))
-        hits = (
-            hits + 1 if abs(relative_gap(best, value)) <= _SAME and value < math.inf else hits if value >= best else 1
-        )
-        best = min(best, value)
-    return best
+        reached = yield from _descend(run, found.least, reporter)
+        found.record(min(value, reached))
+    return found.least
 
 
 def _random(form: Program, rows: Array, attempt: int, rng: np.random.Generator) -> Array:
@@ -131,7 +132,9 @@ def _window(run: Splitting, target: float, reporter: Reporter) -> Generator[Cand
 def _descend(run: Splitting, best: float, reporter: Reporter) -> Generator[Candidate, float, float]:
     """One start. The penalty grows whenever progress stalls, which drives the iterates to feasibility."""
     form, tol = run.form, reporter.request.tol
-    run.relaxation, run.accelerated, last, target = 1.0, False, math.inf, 1e-3 * tol
+    run.relaxation, run.accelerated = 1.0, False
+    last = math.inf  # the least error of the window before
+    target = 1e-3 * tol
     first_rho, stalls = run.rho.max(), 0
     for _ in range(_STEPS // _WINDOW):
         least = yield from _window(run, target, reporter)
@@ -143,18 +146,15 @@ def _descend(run: Splitting, best: float, reporter: Reporter) -> Generator[Candi
                 # The multipliers of a local optimum are often the best dual point there is.
                 dual = duals.repaired(form.relaxed, run.equations, run.x, run.y, np.zeros(len(form.parts)))
                 yield reporter.candidate(point, dual, final=True)
-                return (
-                    value
-                    if run.rho.max() < 100 * first_rho or not form.boundable
-                    else min(value, (yield from _polish(run, reporter)))
-                )
+                if run.rho.max() < 100 * first_rho or not form.boundable:
+                    return value
+                polished = yield from _polish(run, reporter)
+                return min(value, polished)
             target = 0.2 * run.error
             if target < 1e-16:
                 break
-        elif (
-            run.error <= 0.1 * _SAME and relative_gap(value := form.objective(run.x), best) > -_SAME and best < math.inf
-        ):
-            return max(value, best)  # no better than what is known, so its last digits do not matter
+        elif run.error <= 0.1 * _SAME and best < math.inf and relative_gap(form.objective(run.x), best) > -_SAME:
+            return max(form.objective(run.x), best)  # no better than what is known, so its last digits do not matter
         elif least > 0.7 * last and run.rho.max() < 1e6 * first_rho:
             run.set_penalties(_GROWTH * run.rho)
         stalls = stalls + 1 if least > 0.98 * last else 0
@@ -177,9 +177,9 @@ class _Within(Soft):
     @classmethod
     def at(cls, block: Rank, z: Array) -> "_Within":
         Z = block.layout.unpack(z)
-        return cls(
-            block, adjoint(np.linalg.svd(Z if len(Z) >= Z.shape[1] else Z.T, full_matrices=False)[2][: block.limit])
-        )
+        tall = Z if len(Z) >= Z.shape[1] else Z.T
+        _, _, Vh = np.linalg.svd(tall, full_matrices=False)
+        return cls(block, adjoint(Vh[: block.limit]))
 
     def prox(self, v: Array, rho: float, margin: float) -> Array:
         layout, V = self.block.layout, self.basis
@@ -191,7 +191,10 @@ class _Within(Soft):
 
 
 def _polish(run: Splitting, reporter: Reporter) -> Generator[Candidate, float, float]:
-    """The best point with the present singular spaces. A large penalty buys feasibility with the objective."""
+    """The best point with the present singular spaces.
+
+    Under a large penalty the iterates become feasible before they have minimised the objective, so this can gain.
+    """
     form, tol = run.form, reporter.request.tol
     z = form.A @ run.x + form.b
     fixed = {id(block): _Within.at(block, z[rows]) for _, rows, block in form.ranks()}

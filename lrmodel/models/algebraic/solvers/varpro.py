@@ -8,6 +8,7 @@ import scipy.linalg
 from scipy.spatial import KDTree
 
 from lrmodel.core.form import Candidate
+from lrmodel.core.restarts import Enough, Starts
 from lrmodel.core.rounding import ROUNDING
 from lrmodel.core.solver import Candidates, Request, Solver
 from lrmodel.core.tolerance import FEASIBILITY
@@ -15,7 +16,7 @@ from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.marquardt import Expansion, descend
 from lrmodel.models.algebraic.form import Algebraic, Curve
 
-_RESTARTS = 3
+_ENOUGH = [Enough(starts=4)]
 _NEWTON_STEPS, _SLIDES = 30, 20
 _UNEVEN = 1e2  # coordinates whose sizes differ by more are each taken in its own unit for a start
 _UPRIGHT = 1e-6  # the sine of a correction's angle to the normal; the cost errs by its square
@@ -48,8 +49,10 @@ def _project(form: Algebraic, kernel: Array) -> Array | None:
     Q, normals, reach = Q[nearest], normals[nearest], np.ones((len(P), 1))
     for _ in range(_SLIDES):
         e = P - Q
-        along, distance = e - normals * np.sum(e * normals, axis=1, keepdims=True), np.linalg.norm(e, axis=1)
-        if not len(k := np.flatnonzero(np.linalg.norm(along, axis=1) > _UPRIGHT * distance + 1e-12)):
+        along = e - normals * np.sum(e * normals, axis=1, keepdims=True)
+        distance = np.linalg.norm(e, axis=1)
+        k = np.flatnonzero(np.linalg.norm(along, axis=1) > _UPRIGHT * distance + 1e-12)
+        if not len(k):
             break
         moved, turned = _land(form, kernel, Q[k] + reach[k] * along[k])
         nearer = np.linalg.norm(P[k] - moved, axis=1) < distance[k]
@@ -104,13 +107,18 @@ def _run(form: Algebraic, request: Request) -> Candidates:
     P, size = form.points, form.basis.shape[1]
     noise = len(P) * (ROUNDING * form.typical.min()) ** 2
     yield Candidate(None, (), steps=0, final=form.degree == 1)  # the hyperplane may be optimal already
-    for k in range(1 + (_RESTARTS if request.restarts is None else request.restarts)):
-        chosen = request.rng.permutation(P)[:size] if k else P
-        first = _CurveTrial.at(form, request.start.kernel if request.start and not k else _taubin(form, chosen))
+    starts = Starts(request.tol, noise)
+    while not starts.suffice(_ENOUGH, request.restarts):
+        if len(starts) > 0:
+            kernel = _taubin(form, request.rng.permutation(P)[:size])  # about as few points as determine a curve
+        else:
+            kernel = request.start.kernel if request.start else _taubin(form, P)
+        trial = first = _CurveTrial.at(form, kernel)
         yield Candidate(first.curve, None, promising=False, final=first.cost <= noise)
         for trial in descend(first, FEASIBILITY * request.tol, noise):
             yield Candidate(trial.curve, None, promising=False)
         yield Candidate(None, None, promising=False, steps=0, final=True)
+        starts.record(trial.cost)
     return True
 
 

@@ -21,7 +21,8 @@ def run(form: Structured, request: Request) -> Candidates:
         ending = new is None or count in (request.max_iterations, _MOST_ROUNDS) or request.seconds_left <= 0
         if ending or count.bit_count() == 1:
             for model in space.near(values):
-                search.found.costs.append((yield from search.offer(space.at(model, space.softnesses[-1]), pending)))
+                cost = yield from search.offer(space.at(model, space.softnesses[-1]), pending)
+                search.found.record(cost)
                 pending = 0
         if ending:
             break

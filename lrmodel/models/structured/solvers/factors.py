@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from lrmodel.core.restarts import Enough, out_of_patience
 from lrmodel.language.structures import sylvester
 from lrmodel.linalg.arrays import Array, squares
 from lrmodel.linalg.modes import Modes, powers
@@ -75,7 +76,8 @@ class CommonFactors:
                 noise = rng.standard_normal(len(part)) * np.linalg.norm(data[part]) / np.sqrt(len(part))
             yield self._by_roots(data[part] + (noise if rounds % 2 else 0), min(rounds, 2), rng), self.softnesses
 
-    def enough(self, found: Descents) -> bool:
-        patience = np.clip(_WORK / len(self._form.data) / self._degree, _PATIENCE, _MOST_PATIENCE)
-        tried = len(found.costs) >= len(self._degrees) + 2
-        return bool(tried and 2 * found.hits >= patience) or found.exhausted(patience)
+    def enough(self, found: Descents) -> Iterator[Enough]:
+        affordable = _WORK / len(self._form.data) / self._degree
+        patience = np.clip(affordable, _PATIENCE, _MOST_PATIENCE)
+        yield Enough(starts=len(self._degrees) + 2, hits=patience / 2)
+        yield from out_of_patience(patience)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from lrmodel.core.restarts import Enough
 from lrmodel.linalg import graded
 from lrmodel.linalg.arrays import Array, adjoint, gaussian
 from lrmodel.linalg.marquardt import Expansion
@@ -153,9 +154,10 @@ class Kernels:
             R = gaussian(rng, first.shape, first.dtype) * equations.balance
             yield R, gradual[2 + count % 2 * 2 :] if gradual is _HOMOTOPY else gradual[1:]
 
-    def enough(self, found: Descents) -> bool:
+    def enough(self, found: Descents) -> Iterator[Enough]:
         size = self.equations.corank * max(self._form.rank, 1) * math.prod(self.equations.shape)
         most = min(_MOST_STARTS, max(2, _WORK // size))
         least = min(_MOST_STARTS, _FREE_WORK // size)
-        agreed = found.hits >= 2 and found.steps <= _SHORT * len(found.costs)
-        return (agreed and len(found.costs) >= least) or len(found.costs) >= most + 2 * (found.best is None)
+        yield Enough(starts=least, hits=2, mean_steps=_SHORT)
+        yield Enough(starts=most, feasible=True)
+        yield Enough(starts=most + 2)

@@ -1,14 +1,24 @@
 """What the search needs of a way to describe structured matrices of low rank."""
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
+from lrmodel.core.restarts import Enough, Starts
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.marquardt import Trial
 from lrmodel.models.structured.form.problem import Fit
+
+SAME_COST = 1e-7  # costs within this relative gap are one local minimum
+
+
+class Descents(Starts):
+    """The record of the descents, with the best point that the certificate has confirmed."""
+
+    def __init__(self, noise: float) -> None:
+        super().__init__(SAME_COST, noise)
+        self.best: Fit | None = None
 
 
 class ModelTrial(Trial, Protocol):
@@ -30,41 +40,8 @@ class Parametrisation(Protocol):
     def near(self, values: Array) -> list[Any]:
         """Models for parameters whose matrix nearly has the rank."""
 
-    def starts(self, rng: np.random.Generator, found: "Descents") -> Iterator[tuple[Any, Sequence[float]]]:
+    def starts(self, rng: np.random.Generator, found: Descents) -> Iterator[tuple[Any, Sequence[float]]]:
         """Models to descend from, the best guess first, each with its softnesses. There is no end to them."""
 
-    def enough(self, found: "Descents") -> bool:
-        """Whether further starts are unlikely to pay."""
-
-
-class Descents:
-    """What the descents so far have reached: the best confirmed point, each one's cost, and their steps in all."""
-
-    def __init__(self, noise: float) -> None:
-        self.best: Fit | None = None
-        self.costs: list[float] = []
-        self.steps, self._noise = 0, noise
-
-    @property
-    def cost(self) -> float:
-        """The least cost."""
-        return min(self.costs, default=math.inf)
-
-    @property
-    def _met(self) -> list[int]:
-        level = self.cost + 1e-7 * self.cost + self._noise
-        return [k for k, cost in enumerate(self.costs) if cost <= level < math.inf]
-
-    @property
-    def hits(self) -> int:
-        """How many descents ended at that cost."""
-        return len(self._met)
-
-    def exhausted(self, patience: float) -> bool:
-        """Whether so many descents have brought nothing better, or five times as many have run in all."""
-        return bool(self.since >= patience or len(self.costs) >= 5 * patience)
-
-    @property
-    def since(self) -> int:
-        """How many descents have followed the first of them."""
-        return len(self.costs) - 1 - min(self._met, default=0)
+    def enough(self, found: Descents) -> Iterator[Enough]:
+        """The reasons to think that further starts will not pay."""

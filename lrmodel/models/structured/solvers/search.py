@@ -16,7 +16,7 @@ from lrmodel.models.structured.form.shifts import Polynomials, Series
 from lrmodel.models.structured.solvers import interior, lifted, perspective
 from lrmodel.models.structured.solvers.factors import CommonFactors
 from lrmodel.models.structured.solvers.kernels import Kernels
-from lrmodel.models.structured.solvers.parametrisation import Descents, ModelTrial, Parametrisation
+from lrmodel.models.structured.solvers.parametrisation import SAME_COST, Descents, ModelTrial, Parametrisation
 from lrmodel.models.structured.solvers.series import Poles
 
 Steps: TypeAlias = Generator[Candidate, float, None]
@@ -37,7 +37,10 @@ def admit(form: Structured, request: Request) -> None:
     unknowns, length = form.rank, len(form.data)
     if form.pattern is None:
         unknowns, length = form.rank * (min(form.structure.shape) - form.rank), form.structure.offset.size
-    unknowns *= 0 if form.trivial else 1 if form.is_real else 2
+    if form.trivial:
+        unknowns = 0
+    elif not form.is_real:
+        unknowns *= 2
     if unknowns > _MOST_UNKNOWNS or unknowns * length > _MOST_JACOBIAN:
         raise TooLargeError(
             f"variable projection would need a Jacobian of {length:,} × {unknowns:,}, and its limits are "
@@ -63,7 +66,8 @@ class Search:
     """The state of one solve."""
 
     def __init__(self, form: Structured, request: Request) -> None:
-        self._form, self._request, self.found = form, request, Descents(form.noise)
+        self._form, self._request = form, request
+        self.found = Descents(form.noise)
         self.space = space_for(form)
         self._offered, self._bounded = math.inf, math.inf
         self._dual: PerspectiveDual | None = None
@@ -75,29 +79,37 @@ class Search:
             yield Candidate(None, None, promising=False, steps=steps, final=final)
             return trial.cost
         fit = trial.fit()
-        if not math.isfinite((yield Candidate(fit, None, promising=False, steps=steps, final=final))):
+        gap = yield Candidate(fit, None, promising=False, steps=steps, final=final)
+        if not math.isfinite(gap):  # the certificate has refused the point
             return math.inf
         self._offered, self.found.best = trial.cost, fit
         return trial.cost
 
     def descend(self, model: Any, softnesses: Sequence[float]) -> Steps:
         """One descent. It is offered at its end, at doubling intervals before, and when a limit is at hand."""
-        request, noise, pending, interval = self._request, self._form.noise, 0, 8
+        request, noise = self._request, self._form.noise
+        pending = 0  # steps since the last offer
+        interval = 8
         most = _MOST_STEPS if len(softnesses) == 1 or not softnesses[-1] else _MOST_SOFT_STEPS
         for softness in softnesses:
-            last, trial = softness == softnesses[-1], self.space.at(model, softness)
-            descent = descend(trial, _ACCURACY if softness < 1e-5 else _ROUGHLY, noise, _HOPELESS * self._offered)
+            last = softness == softnesses[-1]
+            trial = self.space.at(model, softness)
+            accuracy = _ACCURACY if softness < 1e-5 else _ROUGHLY
+            descent = descend(trial, accuracy, noise, rival=_HOPELESS * self._offered)
             for better in itertools.islice(descent, most if last else _MOST_SOFT_STEPS):
-                trial, pending = better, pending + 1
+                trial = better
+                pending += 1
                 ending = self.found.steps + pending >= request.max_iterations or request.seconds_left <= 0
                 if ending or (last and pending >= interval):
-                    yield from self.offer(trial if last else self.space.at(trial.fit().model, softnesses[-1]), pending)
+                    hardest = trial if last else self.space.at(trial.fit().model, softnesses[-1])
+                    yield from self.offer(hardest, pending)
                     pending, interval = 0, 2 * interval
             if trial.cost > _HOPELESS * self._offered:  # a harder penalty only raises the cost
                 break
             if math.isfinite(trial.cost):
                 model = trial.fit().model
-        self.found.costs.append((yield from self.offer(trial, max(pending, 1), final=True)))
+        cost = yield from self.offer(trial, max(pending, 1), final=True)
+        self.found.record(cost)
 
     def descend_near(self, values: Any) -> Steps:
         """Descend from parameters whose matrix nearly has the rank."""
@@ -107,8 +119,8 @@ class Search:
     def perspective_bound(self, final: bool) -> Steps:
         """Offer the multiplier's bound at a new best point. If it has not closed the gap in the end, damp it."""
         form, best = self._form, self.found.best
-        if best is not None and self.found.cost < (1 - 1e-7) * self._bounded:
-            self._bounded, self._dual = self.found.cost, perspective.at_optimum(form, best.values)
+        if best is not None and self.found.least < (1 - SAME_COST) * self._bounded:
+            self._bounded, self._dual = self.found.least, perspective.at_optimum(form, best.values)
             if self._dual:
                 yield Candidate(None, self._dual, steps=0)
         if final:
@@ -120,11 +132,12 @@ class Search:
 
     def lifted_bound(self, improve: bool) -> Steps:
         """Confirm the best point by the lifted relaxation, or else solve that, and descend from what it suggests."""
-        form, found, request, size = self._form, self.found, self._request, Lifting.size(self._form)
+        form, found, request = self._form, self.found, self._request
+        size = Lifting.size(form)
         wanted = request.options.get("lifted")
         if size is None or wanted is False or (not wanted and size[0] > CHEAP_ORDER):
             return
-        lifting = Lifting.near(form, found.cost)
+        lifting = Lifting.near(form, found.least)
         if not lifting.stack.any():  # gaps have left no equation
             return
         if found.best is not None and (dual := lifted.confirm(lifting, found.best.values, _CONFIRMING)):
@@ -135,7 +148,7 @@ class Search:
         for dual, matrix, gap in interior.iterates(lifting, request.tol / 30):
             near = gap < _SEEDING or request.seconds_left <= 0
             yield Candidate(None, dual if near else None, steps=1)
-            room = found.cost > (dual.level + gap) * lifting.unit
+            room = found.least > (dual.level + gap) * lifting.unit
             if improve and near and room and gap < 1e-3 * seeded:
                 seeded = gap
                 for values in lifted.suggested(lifting, matrix):

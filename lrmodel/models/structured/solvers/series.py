@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from lrmodel.core.restarts import Enough, out_of_patience
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.marquardt import descend
 from lrmodel.linalg.modes import Modes
@@ -112,18 +113,22 @@ class Poles:
                 model = self._estimate(values, rng.uniform(0.2, 0.6), rng, form.rank + count // 2)
             elif count % 4 == 3:  # a mode that no peak shows, such as one that lives only at an end
                 radius = np.exp(rng.choice([-1, 1]) * self._length ** rng.uniform(-1, 0))
-                model = self._exchanged(found.best, radius * np.exp(2j * np.pi * rng.random()), found.since, rng)
+                model = self._exchanged(found.best, radius * np.exp(2j * np.pi * rng.random()), found.fruitless, rng)
             else:
                 wanted = self._survey(found.best)[1]
-                model = self._exchanged(found.best, wanted[found.since // 2 % len(wanted)], found.since, rng)
+                model = self._exchanged(found.best, wanted[found.fruitless // 2 % len(wanted)], found.fruitless, rng)
             yield model, self.softnesses
 
-    def enough(self, found: Descents) -> bool:
+    def enough(self, found: Descents) -> Iterator[Enough]:
         form = self._form
-        most = min(_EACH * ((form.rank + 1) // 2 if form.is_real else form.rank), _MOST_PATIENCE)
-        if not form.rank or found.exhausted(np.clip(_WORK / len(form.data) / form.rank**2, _PATIENCE, most)):
-            return True
-        if found.best is None or (len(found.costs) < 3 and not self._form.weights.all()):
-            return False
-        losses, _, gains = self._survey(found.best)
-        return bool(gains[0] < _HOPELESS * losses.min())
+        if not form.rank:
+            yield Enough()
+            return
+        oscillations = (form.rank + 1) // 2 if form.is_real else form.rank
+        most = min(_EACH * oscillations, _MOST_PATIENCE)
+        affordable = _WORK / len(form.data) / form.rank**2
+        yield from out_of_patience(np.clip(affordable, _PATIENCE, most))
+        if found.best is not None:
+            losses, _, gains = self._survey(found.best)
+            if gains[0] < _HOPELESS * losses.min():
+                yield Enough(starts=0 if form.weights.all() else 3)  # the first three starts fill gaps differently

@@ -18,10 +18,10 @@ def run(form: Structured, request: Request) -> Candidates:
     else:
         yield from search.descend(request.start.model, search.space.softnesses)
     yield from search.perspective_bound(final=False)
-    restarts = 0
-    while not search.space.enough(search.found) if request.restarts is None else restarts < request.restarts:
+    found = search.found
+    planned = len(found)
+    while not found.suffice(search.space.enough(found), request.restarts, planned):
         yield from search.descend(*next(starts))
-        restarts += 1
     yield from search.lifted_bound(improve=request.restarts != 0)
     yield from search.perspective_bound(final=True)
     return True

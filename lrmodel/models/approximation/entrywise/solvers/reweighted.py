@@ -8,8 +8,8 @@ from typing import cast
 import numpy as np
 
 from lrmodel.core.form import Candidate
+from lrmodel.core.restarts import Enough, Starts
 from lrmodel.core.solver import Candidates, Request, Solver
-from lrmodel.core.tolerance import relative_gap
 from lrmodel.linalg.arrays import Array, dense, gaussian
 from lrmodel.linalg.grouping import Grouping
 from lrmodel.linalg.implicit import Implicit, approach
@@ -36,8 +36,10 @@ _JOINT_WORK = 3e7  # of a step of variable projection, up to which it is preferr
 def _run(form: Entrywise, request: Request) -> Candidates:
     start = request.start
     best = start if start is not None and start.rank <= form.rank else LowRank.zero(form.shape, form.dtype)
-    value, total, steps = form.objective(form.residual(best)), 0, 0
-    minima: list[float] = []
+    value = form.objective(form.residual(best))
+    starts = Starts(request.tol)
+    minima = starts.values
+    steps = 0  # since the last candidate
     polished = False  # whether an exact fit has been sought near the best point
     apart, units = Grouping.apart(form.pattern), balanced(form)
     even = units.form  # descents run on this
@@ -47,18 +49,24 @@ def _run(form: Entrywise, request: Request) -> Candidates:
     if hidden and (fit := exact_fit(form, _even_least_squares(form, apart, request))):
         yield Candidate(fit, None, False, final=True)
     for number in count():
-        descent, least, joined = _Descent(even, apart, _start(units, apart, request, number)), np.inf, None
+        descent = _Descent(even, apart, _start(units, apart, request, number))
+        least = np.inf
+        joined = None  # the earlier start whose path this one has met
         path = list(stages(even, float(np.quantile(abs(descent.e), 0.75)), request.tol))
         # The first stand-in is near least squares and draws all starts the same way, so later ones leave it out.
-        for smooth in path[number > 1 and len(path) > 1 :]:
+        if number > 1 and len(path) > 1:
+            path = path[1:]
+        for smooth in path:
             for last in descent.minimise(smooth):
-                steps, total = steps + 1, total + 1
-                due = total >= request.max_iterations or request.seconds_left <= 0
+                steps += 1
+                starts.steps += 1
+                due = starts.steps >= request.max_iterations or request.seconds_left <= 0
                 if (due or last) and (reached := even.objective(descent.e)) < least:
                     least = reached
                     X = units.point(descent.L, descent.V) if reached < value else best
                     if (exact := form.objective(form.residual(X))) < value:
-                        best, value, due, polished = X, exact, True, False
+                        best, value = X, exact
+                        due, polished = True, False
                 if due:
                     yield Candidate(SearchedPoint(best.U, best.s, best.V, tuple(minima)), None, False, steps)
                     steps = 0
@@ -72,14 +80,18 @@ def _run(form: Entrywise, request: Request) -> Candidates:
             if (joined := next(met, None)) is not None:
                 break
             visited[smooth].append((descent.L, descent.V, number))
-        minima.append(max(least if joined is None else min(least, minima[joined]), value))
-        hits = sum(relative_gap(minimum, value) <= request.tol for minimum in minima)
-        spent = number > 0 and total * len(form.pattern) * form.rank > _WORK
-        enough = hits >= _HITS or len(minima) >= _MOST_STARTS or spent
-        if enough if request.restarts is None else number >= request.restarts:
+        if joined is not None:
+            least = min(least, minima[joined])
+        starts.record(max(least, value), known=value)
+        if starts.suffice(_enough(form), request.restarts):
             yield Candidate(SearchedPoint(best.U, best.s, best.V, tuple(minima)), None, False, steps)
             return True
     return False
+
+
+def _enough(form: Entrywise) -> list[Enough]:
+    affordable = _WORK / max(len(form.pattern) * form.rank, 1)
+    return [Enough(hits=_HITS), Enough(starts=_MOST_STARTS), Enough(starts=2, steps=affordable)]
 
 
 def _start(units: Rescaled[Entrywise], apart: Grouping, request: Request, number: int) -> Array:
@@ -147,11 +159,16 @@ class _Descent:
             else:
                 *_, (V, fitted) = islice(sweep(problem, self.V, 0.0), 2)
             e = _error(form, fitted.L, V)
-            gain, self._sign = value - (reached := smooth(e)), smooth.predicted_sign(self.e, e, self._sign)
+            reached = smooth(e)
+            gain = value - reached
+            self._sign = smooth.predicted_sign(self.e, e, self._sign)
             if gain >= 0:
                 self.L, self.V, self.e, value = fitted.L, V, e, reached
-            self._caution = max(self._caution / 3, 1e-7) if gain >= 0 else min(max(8 * self._caution, 1e-4), 1e3)
-            yield (last := abs(gain) <= smooth.precision or not left)
+                self._caution = max(self._caution / 3, 1e-7)
+            else:
+                self._caution = min(max(8 * self._caution, 1e-4), 1e3)
+            last = abs(gain) <= smooth.precision or not left
+            yield last
             if last:
                 return
 

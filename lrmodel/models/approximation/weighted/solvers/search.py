@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lrmodel.core.form import Candidate
+from lrmodel.core.restarts import RIVAL, Enough, Starts
 from lrmodel.core.rounding import SINGLE_PRECISION
 from lrmodel.core.solver import Candidates, Request
 from lrmodel.core.tolerance import relative_gap
@@ -29,8 +30,7 @@ from lrmodel.models.approximation.weighted.solvers.refinement import exact_fit, 
 from lrmodel.models.approximation.weighted.solvers.sweeps import sweep
 
 _PRECISION = 1e-4  # of `tol`: the relative gain at which a descent ends
-_RIVAL = 0.03  # a worse minimum within this gap shows that good minima are many
-_MOST_STARTS = 60
+_LEAST_STEPS = 30  # of a descent, before its pace is judged against the best value
 _WARM_RIDGE, _WARM_SWEEPS = 0.05, 15  # the ridge is relative to the mean weight, with gaps as 0
 _STIFF = 1e8  # times the median: heavier weights make narrow valleys, so a descent first takes them at this
 _EASINGS = (1.0, 1e4, _STIFF)  # the same for the weights that levelling gives to huge lines
@@ -58,49 +58,49 @@ class Method(NamedTuple):
     patience: int
 
 
-def enough(gaps: list[float], steps: int, effort: float, tol: float) -> bool:
-    """Whether to stop, given each start's gap to the best value, and the steps and nominal seconds spent.
+def _enough(effort: float) -> list[Enough]:
+    """The reasons to stop, for steps of so many nominal seconds.
 
     24 starts miss a minimum that draws a fifth of them in 0.5% of searches. Five that agree will do instead, if
     they took many steps and no close rival was seen. As effort mounts, less is asked.
     """
-    hits = sum(gap <= tol for gap in gaps)
-    if len(gaps) >= _MOST_STARTS or effort > 15 or (effort > 6 and hits >= 2) or (effort > 1 and hits >= 4):
-        return True
-    return (len(gaps) >= 24 and hits >= 3) or (hits >= 5 and steps >= 200 and not _has_rival(gaps, tol))
-
-
-def _has_rival(gaps: list[float], tol: float) -> bool:
-    return any(tol < gap <= _RIVAL for gap in gaps)
+    second = 1 / effort  # in steps
+    return [
+        Enough(starts=24, hits=3),
+        Enough(hits=5, steps=200, unrivalled=True),
+        Enough(hits=4, steps=second),
+        Enough(hits=2, steps=6 * second),
+        Enough(steps=15 * second),
+        Enough(starts=60),
+    ]
 
 
 def search(form: Weighted, request: Request, method: Method) -> Candidates:
     """Yield each improvement, with a multiplier wherever a descent ends at one."""
     splittings, state = minorants(form), _Search(form, request, method)
     blind = Multiplier(np.zeros_like(form.values), None)
-    gaps: list[float] = []
+    starts = state.starts
     V = state.first(splittings[0].M if splittings else None)
     while True:
         before = state.value
-        if not form.complete and len(state.minima) % 2 == bool(request.start) and not _has_rival(gaps, request.tol):
+        its_turn = len(starts) % 2 == bool(request.start)  # the user's start is followed as it is
+        if its_turn and not form.complete and not starts.has_rival:
             V = state.warmed(V)
         pull = yield from state.descend(V)
-        count = len(state.minima)
+        count = len(starts)
         if state.exact:
             yield state.candidate(blind, final=True)
         if count == 1:
             yield state.candidate(blind)
         # A start that is already the best is never improved on, but its multiplier is still needed.
-        first = state.pull is None and relative_gap(state.minima[-1], state.value) <= request.tol
+        first = state.pull is None and relative_gap(starts.values[-1], state.value) <= request.tol
         if pull is not None and (state.value < before or first):
             state.pull = pull
             for minorant in splittings:
                 yield state.candidate(*multiplier(form, minorant, state.best, pull, request.rng))
         elif state.due or count.bit_count() <= 2:  # not after every start: the driver would see a stall
             yield state.candidate()
-        gaps = [relative_gap(value, state.value) if value < math.inf else math.inf for value in state.minima]
-        settled = enough(gaps, state.steps, state.steps * method.effort, request.tol)
-        if settled if request.restarts is None else count > request.restarts:
+        if starts.suffice(_enough(method.effort), request.restarts):
             break
         V = gaussian(request.rng, (form.shape[1], form.rank), form.dtype)
     yield state.candidate()
@@ -124,14 +124,16 @@ class _Search:
         self.best = start if usable else LowRank.zero(form.shape, form.dtype)
         self.value = form.value(self.best)
         self.pull: Array = None  # type: ignore[assignment]
-        self.minima: list[float] = []
-        self.steps = self._reported = 0
-        self.exact, self._nearly_exact = False, SINGLE_PRECISION**2 * abs(inner(form.values, form.weigh(form.values)))
+        self.starts = Starts(self.request.tol)
+        self._reported = 0  # the steps that the driver has been told of
+        self.exact = False
+        self._nearly_exact = SINGLE_PRECISION**2 * abs(inner(form.values, form.weigh(form.values)))
         even = balanced(form)
         soft = even.form.weights[np.isfinite(form.weights)]
         self._usual = float(np.median(soft)) if len(soft) else 1.0
         self._units = even.then(levelled(even.form))
-        self._balanced, self._rows, self._columns = form, _, _ = self._units.form, self._units.rows, self._units.columns
+        self._rows, self._columns = self._units.rows, self._units.columns
+        self._balanced = form = self._units.form
         self._easings = (_STIFF,) if form is even.form else _EASINGS
         self._rounding = (4 * EPS) ** 2 * inner(form.values, np.minimum(form.weights, self._usual) * form.values)
         self._problem = None if len(form.fixed) else self.method.eliminate(form, form.values, form.weights)
@@ -153,11 +155,13 @@ class _Search:
     @property
     def due(self) -> bool:
         """Whether the driver must be told that a limit is reached."""
-        return self.steps >= self.request.max_iterations or self.request.seconds_left <= 0
+        return self.starts.steps >= self.request.max_iterations or self.request.seconds_left <= 0
 
     def candidate(self, dual: Multiplier | None = None, hint: Array | None = None, final: bool = False) -> Candidate:
-        X, steps, self._reported = self.best, self.steps - self._reported, self.steps
-        return Candidate(SearchedPoint(X.U, X.s, X.V, tuple(self.minima)), dual, dual is not None, steps, hint, final)
+        steps = self.starts.steps - self._reported
+        self._reported = self.starts.steps
+        point = SearchedPoint(self.best.U, self.best.s, self.best.V, tuple(self.starts.values))
+        return Candidate(point, dual, dual is not None, steps, hint, final)
 
     def warmed(self, V: Array) -> Array:
         """V after a few sweeps with a ridge, which keeps it out of the valleys where unseen entries run away.
@@ -202,26 +206,35 @@ class _Search:
                 if self.form.fits(self._units.point(fitted.L, V), _MET, fixed):
                     break
         beaten = self._problem is not None and fitted.cost > max(self.value, self._nearly_exact)
-        self.minima.append(fitted.cost if beaten else self._conclude(self._units.point(fitted.L, V)))
+        value = fitted.cost if beaten else self._conclude(self._units.point(fitted.L, V))
+        self.starts.record(value, known=self.value)
         pull = residual * self._rows[form.pattern.rows] * self._columns[form.pattern.cols]
-        return pull if self.minima[-1] < math.inf else None
+        return pull if value < math.inf else None
 
     def _follow(self, problem: Elimination, V: Array) -> Generator[Candidate, float, tuple[Array, RowSolution]]:
         costs, tol = [], self.request.tol
         for count, (V, fitted) in enumerate(self.method.descend(problem, V, _PRECISION * tol), 1):  # noqa: B020
-            self.steps += 1
+            self.starts.steps += 1
             costs.append(fitted.cost)
             leads = fitted.cost < (1 - tol) * self.value and self._problem is not None
-            if self.due or (leads and self.steps - self._reported > count // 8):
+            if self.due or (leads and self.starts.steps - self._reported > count // 8):
                 if self._problem is not None:
                     self._offer(self._units.point(fitted.L, V))
                 yield self.candidate()
-            pace = costs[count // 2 - 1] - fitted.cost  # over the later half of the descent
-            hopeless = count > 30 and fitted.cost - 4 * pace > (1 + _RIVAL) * self.value and self._problem is not None
-            crawls = count > self.method.patience and pace < (count / self.method.patience) ** 8 * tol * fitted.cost
-            if fitted.cost <= self._rounding or hopeless or crawls:
+            if fitted.cost <= self._rounding or self._is_too_slow(costs):
                 break
         return V, fitted
+
+    def _is_too_slow(self, costs: list[float]) -> bool:
+        """Whether a descent with these costs so far will not come near the best value, or has slowed to a crawl."""
+        count, cost = len(costs), costs[-1]
+        pace = costs[count // 2 - 1] - cost  # the gain over the later half of the descent
+        comparable = self._problem is not None  # with fixed entries, the cost is that of a penalised problem
+        if comparable and count > _LEAST_STEPS and cost - 4 * pace > (1 + RIVAL) * self.value:
+            return True
+        # The gain that is asked for grows steeply once the method's patience is used up, so every descent ends.
+        overtime = count / self.method.patience
+        return overtime > 1 and pace < overtime**8 * self.request.tol * cost
 
     def _conclude(self, X: LowRank) -> float:
         """Offer the end of a descent, with the errors that should be 0 polished to rounding; return its value."""

@@ -227,3 +227,23 @@ def test_nor_do_they_change_the_verdict_on_an_answer(name):
     for answer in (X, 1.01 * X):
         assert moved.check(carry(answer)).status == plain.check(answer).status
     assert not plain.check(1.01 * X)
+
+
+@pytest.mark.parametrize("name", ["robust", "distances", "bounded"])
+@pytest.mark.parametrize("unit", [1e-6, 1e6])
+def test_one_unit_does_not_change_the_verdict_on_a_declared_model(name, unit):
+    case = CASES[name]
+    data = case.data(np.random.default_rng(0))
+    plain, moved = case.model(data, 1.0), case.model(unit * data, unit)
+    X, factor = plain.solve(tol=1e-8).solution, unit ** (2 if name == "distances" else 1)
+    for answer in (X, 1.01 * X):
+        assert moved.check(factor * answer).status == plain.check(answer).status
+    assert plain.check(1.01 * X).status in ("suboptimal", "violates")
+
+
+def test_the_codes_of_categories_may_have_any_offset_and_unit():
+    rng = np.random.default_rng(0)
+    levels = np.sign(gappy(rng))
+    plain = lr.categorical_completion(levels, penalty=0.5).solve()
+    moved = lr.categorical_completion(1e-6 * (levels + 1e9), penalty=0.5).solve()
+    assert (moved.status, moved.value) == ("optimal", pytest.approx(plain.value))

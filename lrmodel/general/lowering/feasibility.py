@@ -13,12 +13,12 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from cvxpy.constraints import PSD, SOC, Equality, ExpCone, Inequality, PowCone3D, Zero
+from cvxpy.constraints import PSD, Equality, Zero
 
 from lrmodel.core.rounding import ROUNDING, RUN_OFF, Enclosure, entry_sizes
 from lrmodel.core.tolerance import RANK_SHARE
-from lrmodel.general.form import cones
 from lrmodel.general.lowering.ranges import Ranges, radii
+from lrmodel.general.lowering.residuals import residuals
 from lrmodel.language.affine import Affine
 from lrmodel.language.parts import Reading
 from lrmodel.language.reading import CONES
@@ -197,7 +197,7 @@ class Evaluation:
     def _other_miss(self, constraint: Any) -> Miss | None:
         if isinstance(constraint, PSD):
             return self._semidefinite_miss(constraint, self._reading.space.affine(constraint.args[0]))
-        errors, sizes = _errors(constraint, [self._ranges.value(arg) for arg in constraint.args])
+        errors, sizes = residuals(constraint, [self._ranges.value(arg) for arg in constraint.args])
         if not errors.any():
             return None
         met = errors <= self._room(constraint, self._rounding) + ROUNDING * sizes
@@ -294,33 +294,3 @@ def _beyond_rank(Z: Array, limit: int) -> tuple[float, float]:
     hermitian = Z.shape[0] == Z.shape[1] and np.array_equal(Z, adjoint(Z))
     s = np.linalg.svd(Z, compute_uv=False, hermitian=hermitian)
     return float(s[limit]), float(s[0])
-
-
-def _errors(constraint: Any, sides: list[Array]) -> tuple[Array, Array]:
-    """How far a constraint fails, and the size of its sides."""
-    if not isinstance(constraint, CONES):
-        left, right = sides if isinstance(constraint, Equality | Inequality) else (-sides[0], np.zeros(()))
-        error = np.abs(left - right) if isinstance(constraint, Equality | Zero) else np.maximum((left - right).real, 0)
-        return error, np.nan_to_num(np.maximum(np.abs(left), np.abs(right)), posinf=0)
-    if isinstance(constraint, SOC):
-        norms = np.linalg.norm(sides[1], axis=constraint.axis) if sides[1].ndim == 2 else np.linalg.norm(sides[1])
-        return np.maximum(norms - sides[0].ravel(), 0), np.maximum(norms, np.abs(sides[0].ravel()))
-    if isinstance(constraint, ExpCone | PowCone3D):
-        return _errors_of_triples(constraint, np.stack([side.ravel() for side in np.broadcast_arrays(*sides)], axis=1))
-    W, z = sides
-    axis = constraint.axis if W.ndim == 2 else None
-    mean = np.prod(np.maximum(W, 0) ** constraint.alpha.value, axis=axis)
-    return np.maximum(np.maximum(np.abs(z) - mean, -W.min(axis=axis)), 0), np.maximum(np.abs(z), mean)
-
-
-def _errors_of_triples(constraint: Any, v: Array) -> tuple[Array, Array]:
-    """The same for exponential and power cones, in terms that do not change with the units of a triple's entries."""
-    r, s, t = v.T
-    if isinstance(constraint, PowCone3D):
-        alpha = np.broadcast_to(constraint.alpha.value, constraint.args[0].shape or 1).ravel()
-        mean = np.maximum(r, 0) ** alpha * np.maximum(s, 0) ** (1 - alpha)
-        return np.maximum(np.maximum(np.abs(t) - mean, -np.minimum(r, s)), 0), np.maximum(np.abs(t), mean)
-    inside = (s > 0) & (t > 0)
-    even = np.where(inside[:, None], np.stack([r - s * np.log(t / s), s, s], axis=1), v)
-    distances = np.linalg.norm(even - cones.Exponential().project(even.ravel()).reshape(-1, 3), axis=1)
-    return distances, np.linalg.norm(even, axis=1)

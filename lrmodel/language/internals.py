@@ -125,6 +125,14 @@ def ignores_domain(atom: Any) -> bool:
     return isinstance(p, Fraction) and p > 1 and p.denominator > 1 and p.numerator.bit_count() == 1
 
 
+def has_pole(atom: Any) -> bool:
+    """Whether an atom is infinite at the edge of its domain. Just beyond it, cvxpy's value means nothing."""
+    name = kind(atom)
+    if name in ("power", "pnorm"):
+        return (exponents(atom)[0] if name == "power" else atom.p) < 0
+    return name in ("quad_over_lin", "matrix_frac", "tr_inv", "log_det", "rel_entr", "kl_div")
+
+
 def settings(node: Any) -> list[Any]:
     """What defines an atom or a constraint besides its arguments and its id, such as an axis."""
     data = node.get_data() or []

@@ -265,3 +265,12 @@ def test_a_portfolio_without_risk():
     problem = cp.Problem(cp.Minimize(cp.quad_form(t, cp.psd_wrap(np.cov(returns.T)))), [cp.sum(t) == 1])
     assert lr.solve(problem).status == "optimal"
     assert np.ptp(returns @ t.value) < 1e-7
+
+
+@pytest.mark.parametrize("atom", [cp.inv_pos, lambda e: cp.quad_over_lin(1, e), lambda e: cp.power(e, -3)])
+def test_a_point_within_rounding_of_a_pole(atom):
+    u = cp.Variable(2)
+    problem = cp.Problem(cp.Minimize(atom(cp.sum(u) - EPOCH)), [cp.abs(u - EPOCH / 2) <= 0.5])
+    assert_solved(problem, 1, rel=1e-5)
+    for step in (-1e-6, 1e-6):
+        assert lr.check(problem, EPOCH / 2 + np.array([0, step])).status in ("suboptimal", "violates")

@@ -112,7 +112,9 @@ class Evaluation:
         terms = (_weighted(weights, self._ranges.value(atom).real) for weights, atom in total.atoms)
         value = sum(terms) + float(total.linear @ self._x)
         if value < 0 and self._constraints.nonnegative:  # terms can cancel inside an atom, as in a divergence
-            value = 0.0
+            value = 0.0 if self.enclosure({}).high >= 0 else math.inf
+        if math.isnan(value):
+            return math.inf
         return value * value if self._reading.root else value
 
     @np.errstate(all="ignore")

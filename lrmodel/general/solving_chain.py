@@ -23,7 +23,7 @@ from lrmodel.general.presentation import Presentation
 from lrmodel.general.problem_answer import ProblemAnswer
 from lrmodel.general.recognition import Recognition
 from lrmodel.language import agreement, internals
-from lrmodel.language.jacobians import BYTES_TO_SOLVE
+from lrmodel.language.operators import BYTES_TO_SOLVE
 from lrmodel.language.parts import Reading
 from lrmodel.language.reading import read
 from lrmodel.linalg.arrays import Array, dense

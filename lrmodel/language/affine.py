@@ -1,17 +1,18 @@
-"""Affine cvxpy expressions as sparse matrices that act on one real vector. Arrays are flattened by rows."""
+"""Affine cvxpy expressions as operators that act on one real vector. Arrays are flattened by rows."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from lrmodel.language import internals, jacobians
-from lrmodel.language.describing import describe
+from lrmodel.language import internals, jacobians, operators
+from lrmodel.language.describing import Name, describe
 from lrmodel.language.internals import kind
-from lrmodel.language.jacobians import BYTES_TO_BUILD, BYTES_TO_SOLVE, require_memory, selection
+from lrmodel.language.operators import Lazy, selection
 from lrmodel.language.trees import Known, apply, bottom_up, evaluate
 from lrmodel.linalg import limits, sparse_rows
 from lrmodel.linalg.arrays import Array, dense
@@ -19,34 +20,58 @@ from lrmodel.linalg.layouts import Layout
 
 __all__ = ["Affine", "Maps", "Space", "evaluate", "selection"]
 
-_SMALL_PRODUCT = 1_000_000  # multiplications, up to which a product of matrices is formed at once
-_PARTS: dict[str, Callable[[Any], Any]] = {
-    "conj": lambda M: M.conj(),
-    "real": lambda M: M.real,
-    "imag": lambda M: M.imag,
-}
+_PLAINLY = 1e-9  # of their terms: two values that are further apart differ by more than rounding
 
 
 @dataclass(frozen=True, eq=False)
 class Affine:
-    """x ↦ `matrix` @ x + `offset`, an array of `shape`. Both may be complex; x is real."""
+    """x ↦ `operator` @ x + `offset`, an array of `shape`. Both may be complex; x is real.
 
-    matrix: Any
+    `name` is what a message calls it.
+    """
+
+    operator: Any
     offset: Array
     shape: tuple[int, ...]
+    name: object = field(default="an affine expression", repr=False)
+
+    @cached_property
+    def matrix(self) -> Any:
+        """The operator written out, which can take far more time and memory than the user's data."""
+        return operators.explicit(self.operator, self.name)
 
     @property
+    def is_lazy(self) -> bool:
+        """Whether `matrix` would have to be built."""
+        return isinstance(self.operator, Lazy)
+
+    @cached_property
     def is_complex(self) -> bool:
         """Whether any value is not real."""
-        return any(part.dtype.kind == "c" and part.imag.any() for part in (self.matrix.data, self.offset))
+        if self.offset.dtype.kind == "c" and self.offset.imag.any():
+            return True
+        if self.operator.dtype.kind != "c":
+            return False
+        generic = np.random.default_rng(0).random(self.operator.shape[1]) if self.is_lazy else None
+        return bool((self.operator.data if generic is None else self.operator @ generic).imag.any())
+
+    @cached_property
+    def magnitudes(self) -> Any:
+        """The operator in which no terms cancel."""
+        return abs(self.operator)
+
+    @cached_property
+    def row_sizes(self) -> Array:
+        """How far each entry can move if each coordinate moves by 1."""
+        return self.magnitudes @ np.ones(self.operator.shape[1])
 
     def __call__(self, x: Array) -> Array:
-        return (self.matrix @ x[: self.matrix.shape[1]] + self.offset).reshape(self.shape)
+        return (self.operator @ x[: self.operator.shape[1]] + self.offset).reshape(self.shape)
 
     def scaled(self, factors: Array | float) -> "Affine":
         """Each entry times a factor."""
         each = factors if np.size(factors) > 1 else np.ravel(factors)[0] if np.size(factors) else 1.0
-        return Affine(sparse_rows.scaled(self.matrix, each), self.offset * each, self.shape)
+        return replace(self, operator=operators.scaled(self.operator, each), offset=self.offset * each)
 
     def widened(self, size: int) -> "Affine":
         """The same map of a longer vector, whose new entries it ignores."""
@@ -55,16 +80,24 @@ class Affine:
     def where(self, keep: Array) -> "Affine":
         """The vector of the entries at which the flat mask `keep` is true."""
         if keep.all():
-            return Affine(self.matrix, self.offset, keep.shape)
-        return Affine(self.matrix[np.flatnonzero(keep)], self.offset[keep], (int(keep.sum()),))
+            return replace(self, shape=keep.shape)
+        rows = np.flatnonzero(keep)
+        return Affine(operators.taken(self.operator, rows, self.name), self.offset[rows], rows.shape, self.name)
+
+    def occupied(self) -> Array:
+        """The flat mask of the entries that are not always 0."""
+        return (self.row_sizes != 0) | (self.offset != 0)
 
     def same(self, other: "Affine") -> bool:
         """Whether both are one map."""
-        return (
-            self.shape == other.shape
-            and np.array_equal(self.offset, other.offset)
-            and not (self.matrix != other.matrix).nnz
-        )
+        if self.shape != other.shape or not np.array_equal(self.offset, other.offset):
+            return False
+        if self.is_lazy or other.is_lazy:  # most differ at a glance, and need not be written out
+            generic = np.random.default_rng(0).random(self.operator.shape[1])
+            difference = np.abs(self.operator @ generic - other.operator @ generic)
+            if (difference > _PLAINLY * (self.row_sizes + other.row_sizes)).any():
+                return False
+        return self.operator is other.operator or not (self.matrix != other.matrix).nnz
 
     def is_hermitian(self) -> bool:
         """Whether every value is a Hermitian matrix."""
@@ -78,14 +111,11 @@ class Affine:
         return layout.pack_rows(self.matrix), layout.pack(self.offset)
 
 
-class _Chain(NamedTuple):
-    """x ↦ (the product of `factors`) @ x + `offset`.
-
-    A large product waits until it is needed, since a later atom, as in `diag(A @ X @ A.T)`, may keep few of its rows.
-    """
-
-    factors: tuple[Any, ...]
-    offset: Array
+def stacked(parts: list[Affine], width: int) -> Affine:
+    """The vector of several maps' entries, one after another."""
+    offset = np.concatenate([np.zeros(0), *(part.offset for part in parts)])
+    operator = operators.stacked([part.operator for part in parts], width)
+    return Affine(operator, offset, offset.shape, *(part.name for part in parts[:1]))
 
 
 class Maps:
@@ -115,98 +145,51 @@ class Maps:
         if id(expression) not in self._known:
             for node in bottom_up(expression, self._is_leaf):
                 if id(node) not in self._known and (node is expression or not node.is_constant()):
-                    self._require_memory(node, expression)
                     self._known[id(node)] = self._build(node), node
-        found = self._known[id(expression)][0]
-        if isinstance(found, _Chain):
-            found = Affine(_multiplied(expression, found.factors), found.offset, expression.shape)
-            self.define(expression, found)
-        return found
-
-    def _require_memory(self, node: Any, within: Any) -> None:
-        """Refuse a product with a constant, before any of it is built, if the part that is kept could not be solved."""
-        if kind(node) == "matmul" and not node.is_constant() and node.size > 1:
-            k = int(node.args[0].is_constant())
-            nonzeros = jacobians.product_nonzeros(node, k, self.constant(node.args[1 - k]))
-            require_memory(node, nonzeros * min(within.size / node.size, 1), BYTES_TO_SOLVE)
+        return self._known[id(expression)][0]
 
     def _is_leaf(self, node: Any) -> bool:
         return id(node) in self._known or node.is_constant()
 
-    def _chain(self, node: Any) -> _Chain:
-        found = self._known[id(node)][0]
-        return found if isinstance(found, _Chain) else _Chain((found.matrix,), found.offset)
-
-    def _build(self, node: Any) -> _Chain:
+    def _build(self, node: Any) -> Affine:
         """The map of one node, from those of its arguments."""
+        name = Name(node)
         if node.is_constant():
-            return _Chain((sp.csr_array((node.size, self.size)),), dense(self.constant(node)).ravel())
+            return Affine(sp.csr_array((node.size, self.size)), dense(self.constant(node)).ravel(), node.shape, name)
         if not isinstance(node, internals.AffAtom):
             raise ValueError(f"lrmodel cannot read {describe(node)} as an affine expression")
-        if part := _PARTS.get(kind(node)):
+        if kind(node) in ("real", "imag", "conj"):
             inner = self.affine(node.args[0])
-            return _Chain((part(inner.matrix),), part(inner.offset))
+            operator, offset = (operators.complex_part(kind(node), part) for part in (inner.operator, inner.offset))
+            return Affine(operator, offset, node.shape, name)
 
         varying = [k for k, arg in enumerate(node.args) if not arg.is_constant()]
         at_zero = [
-            self.constant(arg) if arg.is_constant() else self._chain(arg).offset.reshape(arg.shape) for arg in node.args
+            self.constant(arg) if arg.is_constant() else self.affine(arg).offset.reshape(arg.shape) for arg in node.args
         ]
         if internals.rearranges(node):
-            first, *others = self._joined([node.args[k] for k in varying])
-            factors = (_rows(node, first, jacobians.sources(node)), *others)
-        elif len(varying) == 1:
-            factors = self._term(node, varying[0], at_zero)
+            parts = [self.affine(node.args[k]).operator for k in varying]
+            joined = parts[0] if len(parts) == 1 else operators.stacked(parts, self.size)
+            operator = operators.taken(joined, jacobians.sources(node), name)
         else:
-            factors = (_added([_multiplied(node, self._term(node, k, at_zero)) for k in varying]),)
+            operator = operators.added([self._term(node, k, at_zero) for k in varying])
         with np.errstate(all="ignore"):
-            return _Chain(factors, apply(node, at_zero).ravel())
+            return Affine(operator, apply(node, at_zero).ravel(), node.shape, name)
 
-    def _joined(self, args: list[Any]) -> tuple[Any, ...]:
-        """The factors of the arguments' matrices, one below another."""
-        if len(args) == 1:
-            return self._chain(args[0]).factors
-        return (sparse_rows.stacked([self.affine(arg).matrix for arg in args], self.size),)
-
-    def _term(self, atom: Any, k: int, at_zero: list[Any]) -> tuple[Any, ...]:
-        """The factors of what argument k adds to an atom's matrix."""
-        arg = atom.args[k]
-        first, *others = self._chain(arg).factors
+    def _term(self, atom: Any, k: int, at_zero: list[Any]) -> Any:
+        """What argument k adds to an atom's operator."""
+        arg, name = atom.args[k], Name(atom)
+        operator = self.affine(arg).operator
         weights = jacobians.entrywise_factors(atom, k, at_zero)
         if weights is None:
-            J = jacobians.jacobian(atom, k, at_zero)
-            small = sparse_rows.multiplications(J, first) <= _SMALL_PRODUCT
-            return (sparse_rows.product(J, first), *others) if small else (J, first, *others)
+            return operators.times(jacobians.jacobian(atom, k, at_zero), operator)
         if arg.shape != atom.shape:
-            first = _rows(atom, first, jacobians.broadcast_sources(arg, atom.shape))
+            operator = operators.taken(operator, jacobians.broadcast_sources(arg, atom.shape), name)
         if isinstance(weights, float):
-            return (first if weights == 1 else sparse_rows.scaled(first, weights), *others)
+            return operator if weights == 1 else operators.scaled(operator, weights)
         if weights.all():
-            return (sparse_rows.scaled(first, weights), *others)
-        return (_rows(atom, first, np.where(weights != 0, np.arange(len(weights)), -1), weights), *others)
-
-
-def _rows(atom: Any, matrix: Any, rows: Array, factors: Array | None = None) -> Any:
-    counts = sparse_rows.row_counts(matrix, rows)
-    require_memory(atom, int(counts.sum()), BYTES_TO_BUILD + matrix.dtype.itemsize)
-    return sparse_rows.taken(matrix, rows, counts, factors)
-
-
-def _added(matrices: list[Any]) -> Any:
-    while len(matrices) > 1:  # in pairs, so that a sum of many terms does not take quadratic time
-        limits.spend(len(matrices))
-        matrices = [sum(matrices[k + 1 : k + 2], matrices[k]) for k in range(0, len(matrices), 2)]
-    return matrices[0]
-
-
-def _multiplied(expression: Any, factors: tuple[Any, ...]) -> Any:
-    """The product, from the left, so that no partial product has more rows than the result."""
-    matrix = factors[0]
-    for factor in factors[1:]:
-        bytes_each = BYTES_TO_SOLVE * (2 if "c" in (matrix.dtype.kind, factor.dtype.kind) else 1)
-        if not limits.fits(bytes_each * sparse_rows.multiplications(matrix, factor)):
-            require_memory(expression, sparse_rows.product_nonzeros(matrix, factor), bytes_each)
-        matrix = sparse_rows.product(matrix, factor)
-    return matrix
+            return operators.scaled(operator, weights)
+        return operators.taken(operator, np.where(weights != 0, np.arange(len(weights)), -1), name, weights)
 
 
 class Space(Maps):

@@ -1,5 +1,6 @@
 """A cvxpy expression as its author would write it, for messages."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import cvxpy as cp
@@ -16,6 +17,16 @@ _SHOWN = 6  # entries of an array that is written out
 def describe(expression: Any) -> str:
     """The text of an expression, objective or constraint, on one line and of a length that suits a message."""
     return _PlainPrinter().write(expression)
+
+
+@dataclass(frozen=True, eq=False)
+class Name:
+    """An expression's text, which is found only if a message needs it."""
+
+    expression: Any
+
+    def __str__(self) -> str:
+        return describe(self.expression)
 
 
 class _PlainPrinter(Printer):

@@ -43,7 +43,7 @@ def whole_variable(reading: Reading, of: Affine) -> Any:
 
 def picks(variable: Any, of: Affine) -> Picks | None:
     """Which entries of a plain variable `of` picks, or None if it does anything else."""
-    if np.count_nonzero(of.matrix.data) > 2 * len(of.offset):  # before copying what may be a dense map
+    if of.is_lazy or np.count_nonzero(of.matrix.data) > 2 * len(of.offset):  # before copying what may be a dense map
         return None
     spend(4 + of.matrix.nnz / ENTRIES_PER_STEP)
     matrix = of.matrix.copy()

@@ -1,4 +1,4 @@
-"""The sparse derivatives of cvxpy's affine atoms. Arrays are flattened by rows."""
+"""The derivatives of cvxpy's affine atoms. Arrays are flattened by rows."""
 
 import math
 from collections.abc import Iterable
@@ -9,32 +9,20 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from lrmodel.language import internals
-from lrmodel.language.describing import describe
+from lrmodel.language import internals, operators
+from lrmodel.language.describing import Name, describe
 from lrmodel.language.internals import kind
+from lrmodel.language.operators import Product, adjoint_times, selection
 from lrmodel.language.trees import apply
-from lrmodel.linalg import limits
 from lrmodel.linalg.arrays import Array, dense, frozen
 
-BYTES_TO_BUILD = 32  # for each nonzero of a sparse matrix, with the arrays from which it is made
-BYTES_TO_SOLVE = 150  # for each real nonzero of a problem's rows: the least that was measured over whole solves
-_BYTES_IN_CVXPY = 100  # the same for a derivative that cvxpy builds
+_BYTES_IN_CVXPY = 100  # for each nonzero of a derivative that cvxpy builds
 _MOST_REMEMBERED = 4_000_000  # labels that are kept for the next index into an array of that size
 
 
 def require_memory(expression: Any, nonzeros: float, bytes_each: float) -> None:
     """Refuse an expression whose matrix, with this many nonzeros, would not fit; else announce the work."""
-    if not limits.fits(nonzeros * bytes_each):
-        what = f"{describe(expression)}, as a matrix with about {nonzeros:,.0f} nonzeros,"
-        raise limits.too_large(what, nonzeros * bytes_each)
-    limits.spend(nonzeros / limits.ENTRIES_PER_STEP)
-
-
-def selection(sources: Array, count: int, factors: Array | None = None) -> Any:
-    """The matrix whose row k picks entry `sources[k]` of `count`, or nothing where that is negative."""
-    used = sources >= 0 if factors is None else (sources >= 0) & (factors != 0)
-    data = np.ones(np.count_nonzero(used)) if factors is None else factors[used]
-    return sp.csr_array((data, sources[used], np.concatenate([[0], np.cumsum(used)])), shape=(len(sources), count))
+    operators.require_memory(Name(expression), nonzeros, bytes_each)
 
 
 def sources(atom: Any) -> Array:
@@ -83,7 +71,7 @@ def broadcast_sources(arg: Any, shape: tuple[int, ...]) -> Array:
 
 
 def jacobian(atom: Any, k: int, values: list[Any]) -> Any:
-    """The derivative by argument k of an affine atom that mixes entries. `values` has the constant arguments."""
+    """The operator by which argument k enters an affine atom that mixes entries. `values` has the constants."""
     arg = atom.args[k]
     if kind(atom) == "sum":
         axes = range(arg.ndim) if atom.axis is None else np.atleast_1d(atom.axis) % arg.ndim
@@ -94,29 +82,15 @@ def jacobian(atom: Any, k: int, values: list[Any]) -> Any:
     return _through_cvxpy(atom, k, values)
 
 
-def product_nonzeros(atom: Any, k: int, constant: Any) -> float:
-    """The nonzeros of a matrix product's derivative by argument k."""
-    inner = atom.args[0].shape[-1]
-    nonzeros = constant.nnz if sp.issparse(constant) else np.count_nonzero(constant)
-    return atom.size * inner * (nonzeros / atom.args[1 - k].size)
-
-
 def _of_product(atom: Any, k: int, constant: Any) -> Any:
-    """C ⊗ I for C @ arg, and I ⊗ Cᵀ for arg @ C."""
+    """C @ arg or arg @ C. It is written out unless that would take much more room than the argument and the value."""
     arg = atom.args[k]
     inner = arg.shape[0] if k else arg.shape[-1]
-    C = sp.csr_array(constant.reshape((-1, inner)) if k else constant.reshape((inner, -1)).T)
-    copies = arg.size // inner
-    if copies == 1:
-        return C
-    require_memory(atom, C.nnz * copies, BYTES_TO_BUILD + C.dtype.itemsize)
-    rows, copy = np.arange(C.shape[0]), np.arange(copies)
-    # Each row of the result is a row of C, moved to the columns of one copy.
-    repeated = C[np.repeat(rows, copies) if k else np.tile(rows, copies)]
-    shifts = np.tile(copy, len(rows)) if k else np.repeat(copy * inner, len(rows))
-    columns = np.repeat(shifts.astype(np.int32), np.diff(repeated.indptr))
-    columns += repeated.indices * copies if k else repeated.indices
-    return sp.csr_array((repeated.data, columns, repeated.indptr), (atom.size, arg.size))
+    C = constant.reshape((-1, inner) if k else (inner, -1))
+    C = C.astype(np.result_type(C.dtype, float), copy=False)
+    product = Product(C, bool(k), arg.size // inner)
+    delayed = not sp.issparse(C) and operators.worth_delaying(product.nonzeros, arg.size + atom.size)
+    return product if delayed else product.explicit(Name(atom))
 
 
 def _through_cvxpy(atom: Any, k: int, values: list[Any]) -> Any:
@@ -153,7 +127,7 @@ def pulled_back(atom: Any, weights: Array, values: list[Any]) -> list[tuple[Any,
     for k, arg in varying:
         factors = entrywise_factors(atom, k, values)
         if factors is None:
-            own = weights @ jacobian(atom, k, values)
+            own = adjoint_times(jacobian(atom, k, values), weights)
         elif arg.shape == atom.shape:
             own = weights * factors
         else:

@@ -9,7 +9,7 @@ from cvxpy.constraints import PSD, SOC, Equality, ExpCone, Inequality, PowCone3D
 
 from lrmodel.data.checks import whole_number
 from lrmodel.language import agreement
-from lrmodel.language.affine import Affine, Space
+from lrmodel.language.affine import Affine, Space, stacked
 from lrmodel.language.atoms import is_rank_limit, spectral
 from lrmodel.language.describing import describe
 from lrmodel.language.norms import Norm
@@ -81,7 +81,7 @@ def _condition(constraint: Any, space: Space) -> Condition | None:
             return Condition("semidefinite", of, constraint) if expression.ndim == 2 else None
         if isinstance(constraint, Equality | Zero):
             return Condition("zero", of, constraint)
-        if np.isnan(of.offset).any() or (sign * of.offset == -np.inf).any() or not np.isfinite(of.matrix.data).all():
+        if np.isnan(of.offset).any() or (sign * of.offset == -np.inf).any() or not np.isfinite(of.row_sizes).all():
             raise ValueError(f"{describe(constraint)} holds an infinity that no point can meet")
         return Condition("nonnegative", of.scaled(sign), constraint)
     if expression.size > 1:
@@ -96,13 +96,11 @@ def _condition(constraint: Any, space: Space) -> Condition | None:
             radius = Affine(sp.csr_array(-total.linear[None] / weight), np.array([radius]), ())  # type: ignore[assignment]
         return Condition("norm", of, constraint, radius, norm, weight, total)
     if total.squares and not (total.norms or total.rest or total.linear.any()) and total.constant <= 0:
-        of, radius = stacked(total.squares), (-total.constant) ** 0.5
+        of, radius = joined_squares(total.squares), (-total.constant) ** 0.5
         return Condition("norm", of, constraint, radius, Norm(Length(of.shape, of.is_complex)), 2 * radius or 1, total)
     return None
 
 
-def stacked(terms: list[Squares]) -> Affine:
+def joined_squares(terms: list[Squares]) -> Affine:
     """The vector whose squared length is the sum of these terms."""
-    parts = [term.of.scaled(np.sqrt(term.weights)) for term in terms]
-    offset = np.concatenate([part.offset for part in parts])
-    return Affine(sp.vstack([part.matrix for part in parts], format="csr"), offset, offset.shape)
+    return stacked([term.of.scaled(np.sqrt(term.weights)) for term in terms], terms[0].of.operator.shape[1])

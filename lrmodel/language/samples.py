@@ -73,8 +73,8 @@ class Sample:
         if not maps:
             return
         theirs = _joined([self.value(expression).ravel() for expression, _ in maps])
-        spend(sum(1 + len(affine.matrix.data) / ENTRIES_PER_STEP for _, affine in maps))
-        ours = _joined([affine.matrix @ self.x + affine.offset for _, affine in maps])
+        spend(sum(1 + affine.offset.size / ENTRIES_PER_STEP for _, affine in maps))
+        ours = _joined([affine.operator @ self.x + affine.offset for _, affine in maps])
         if ours.shape == theirs.shape and not differs(ours, theirs, AFFINE_AGREEMENT * np.abs(theirs)).any():
             return
         for expression, affine in maps:
@@ -116,7 +116,7 @@ def disagreement(expression: Any, ours: object, theirs: object) -> ValueError:
 
 
 def _offset_in_steps(affine: Affine) -> float:
-    """How large x must be for the matrix to count as much as the offset."""
+    """How large x must be for the operator to count as much as the offset."""
     offset = np.abs(affine.offset).max(initial=0)
-    slope = offset and np.abs(affine.matrix.data).max(initial=0)
+    slope = offset and affine.row_sizes.max(initial=0)
     return float(offset / slope) if slope and offset < np.inf else 0.0

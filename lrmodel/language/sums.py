@@ -7,15 +7,16 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
+from lrmodel.language import operators
 from lrmodel.language.affine import Affine, Space
 from lrmodel.language.atoms import spectral
 from lrmodel.language.describing import describe
 from lrmodel.language.internals import AffAtom, exponents, kind
-from lrmodel.language.jacobians import BYTES_TO_SOLVE, pulled_back, require_memory
+from lrmodel.language.jacobians import pulled_back, require_memory
 from lrmodel.language.norms import Norm
 from lrmodel.language.samples import AGREEMENT
 from lrmodel.language.trees import apply, bottom_up
-from lrmodel.linalg import limits, sparse_rows
+from lrmodel.linalg import limits
 from lrmodel.linalg.arrays import EPS, Array, adjoint, dense
 from lrmodel.linalg.layouts import Layout, Length, Singular
 
@@ -110,8 +111,11 @@ class Sum:
 
     def _add_affine(self, e: Any, weights: Array) -> None:
         affine = self.space.affine(e)
-        matrix = affine.matrix
-        np.add.at(self.linear, matrix.indices, np.repeat(weights, np.diff(matrix.indptr)) * matrix.data.real)
+        if affine.is_lazy:
+            self.linear += affine.operator.adjoint(weights).real
+        else:  # in time that does not grow with the number of coordinates, since a loop may add many terms
+            matrix = affine.matrix
+            np.add.at(self.linear, matrix.indices, np.repeat(weights, np.diff(matrix.indptr)) * matrix.data.real)
         self.constant += float(weights @ affine.offset.real)
 
     def _through(self, e: Any, weights: Array) -> list[tuple[Any, Array]]:
@@ -150,7 +154,7 @@ class Sum:
             return divisor > 0 and self.add_squares(of, weights / divisor)
         if kind(e) == "quad_form" and inner is arg:
             root, factors = square_root(e, float(weights[0]) * self.space.constant(e.args[1]))
-            image = Affine(sparse_rows.product(root, of.matrix), root @ of.offset, factors.shape)
+            image = Affine(operators.times(root, of.operator), root @ of.offset, factors.shape, of.name)
             return self.add_squares(image, factors)
         if (normed := _as_norm(e, of, weights, of_moduli=inner is not arg)) is None:
             return False
@@ -161,7 +165,7 @@ class Sum:
     def add_squares(self, of: Affine, weights: Array) -> bool:
         """Add Σ weights·|of|²."""
         weights = np.broadcast_to(weights, of.offset.shape)
-        keep = (weights != 0) & ((np.diff(of.matrix.indptr) > 0) | (of.offset != 0))
+        keep = (weights != 0) & of.occupied()
         if keep.any():
             self.squares.append(Squares(of.where(keep), weights[keep]))
         return True
@@ -179,7 +183,7 @@ def square_root(quad_form: Any, P: Any) -> tuple[Any, Array]:
     if (P.count_nonzero() if sp.issparse(P) else np.count_nonzero(P)) == np.count_nonzero(diagonal):
         values, vectors = np.sign(diagonal), sp.eye_array(len(diagonal), format="csc")
     else:
-        require_memory(quad_form, len(diagonal) ** 2, BYTES_TO_SOLVE)
+        require_memory(quad_form, len(diagonal) ** 2, operators.BYTES_TO_SOLVE)
         limits.spend(len(diagonal) ** 3 / limits.FLOPS_PER_STEP)
         P = dense(P) / np.outer(sizes, sizes)
         values, vectors = np.linalg.eigh((P + adjoint(P)) / 2)
@@ -200,7 +204,7 @@ def _as_norm(e: Any, of: Affine, weights: Array, of_moduli: bool) -> Normed | No
     if isinstance(e, cp.norm1 | cp.abs):
         if isinstance(e, cp.abs):
             of, weight = of.scaled(weights / weights.max()), float(weights.max())
-        of = _occupied(of)
+        of = of.where(of.occupied())
         return Normed(of, Norm(Layout(of.shape, of.is_complex)), weight)
     if isinstance(e, cp.norm_inf) or (isinstance(e, cp.max) and of_moduli):
         return Normed(of, Norm(Layout(of.shape, of.is_complex), sums=False), weight)
@@ -209,7 +213,3 @@ def _as_norm(e: Any, of: Affine, weights: Array, of_moduli: bool) -> Normed | No
 
 def _is_euclidean(e: Any) -> bool:
     return kind(e) == "pnorm" and e.p == 2 and e.size == 1
-
-
-def _occupied(of: Affine) -> Affine:
-    return of.where((abs(of.matrix).sum(axis=1) != 0) | (of.offset != 0))

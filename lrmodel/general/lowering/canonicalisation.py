@@ -16,8 +16,8 @@ from lrmodel.general.form.blocks import Block
 from lrmodel.general.lowering.graphs import Graph, Rows, graph_of, operands
 from lrmodel.language.affine import Affine, Maps, Space
 from lrmodel.language.internals import kind
-from lrmodel.language.jacobians import BYTES_TO_SOLVE, selection
 from lrmodel.language.norms import Norm
+from lrmodel.language.operators import BYTES_TO_SOLVE, selection
 from lrmodel.language.parts import Reading
 from lrmodel.language.perspectives import perspective
 from lrmodel.language.samples import Sample

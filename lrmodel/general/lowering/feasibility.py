@@ -12,14 +12,13 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 from cvxpy.constraints import PSD, Equality, Zero
 
 from lrmodel.core.rounding import ROUNDING, RUN_OFF, Enclosure, entry_sizes
 from lrmodel.core.tolerance import RANK_SHARE
 from lrmodel.general.lowering.ranges import Ranges, radii
 from lrmodel.general.lowering.residuals import residuals
-from lrmodel.language.affine import Affine
+from lrmodel.language.affine import Affine, stacked
 from lrmodel.language.parts import Reading
 from lrmodel.language.reading import CONES
 from lrmodel.language.trees import is_piecewise_linear
@@ -71,10 +70,9 @@ class Constraints:
         """The affine equations and inequalities: each with its first row, all as one map, and which rows are equal."""
         conditions = [c for c in self.reading.conditions if c.kind in ("zero", "nonnegative")]
         sizes = [len(c.of.offset) for c in conditions]
-        matrix = sp.vstack([sp.csr_array((0, len(self.units))), *(c.of.matrix for c in conditions)], format="csr")
-        offset = np.concatenate([np.zeros(0), *(c.of.offset for c in conditions)])
+        of = stacked([c.of for c in conditions], len(self.units))
         equal = np.repeat([c.kind == "zero" for c in conditions], sizes).astype(bool)
-        return [c.source for c in conditions], np.cumsum([0, *sizes]), Affine(matrix, offset, offset.shape), equal
+        return [c.source for c in conditions], np.cumsum([0, *sizes]), of, equal
 
     @cached_property
     def nonnegative(self) -> bool:
@@ -185,7 +183,7 @@ class Evaluation:
         errors = np.where(equal, np.abs(z), np.maximum(-z.real, 0))
         if not errors.any() or not (beyond := ~(errors <= radii(of, self._rounding))).any():
             return []
-        scales = abs(of.matrix) @ self._reach
+        scales = of.magnitudes @ self._reach
         scales = np.where(of.offset != 0, np.minimum(scales, _OUTRIGHT * np.abs(of.offset)), scales)
         violations = np.where(beyond, np.nan_to_num(errors / scales, nan=np.inf, posinf=np.inf), 0)
         misses = []
@@ -230,7 +228,7 @@ class Evaluation:
     def _semidefinite_miss(self, constraint: Any, of: Affine) -> Miss | None:
         n = of.shape[-1]
         matrices, roundings = (part.reshape(-1, n, n) for part in (of(self._x), radii(of, self._rounding)))
-        reaches = (abs(of.matrix) @ self._reach).reshape(-1, n, n) if self._lenient else np.zeros(len(matrices))
+        reaches = (of.magnitudes @ self._reach).reshape(-1, n, n) if self._lenient else np.zeros(len(matrices))
         violation, amounts = 0.0, np.zeros(matrices.shape)
         for k, (Z, rounding, reach) in enumerate(zip(matrices, roundings, reaches, strict=True)):
             Z, rounding, reach = (0.5 * (part + adjoint(np.asarray(part))) for part in (Z, rounding, reach))

@@ -23,7 +23,7 @@ _MOVES: tuple[Callable[[Array, Array], Array], ...] = (
 
 def radii(of: Affine, distances: Array) -> Array:
     """How far each entry of an affine map can move with the coordinates, and with the rounding of its constant."""
-    return abs(of.matrix) @ distances + ROUNDING * np.abs(of.offset)
+    return of.magnitudes @ distances + ROUNDING * np.abs(of.offset)
 
 
 class Ranges:

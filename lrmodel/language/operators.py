@@ -20,7 +20,6 @@ BYTES_TO_BUILD = 32  # for each nonzero of a sparse matrix, with the arrays from
 BYTES_TO_SOLVE = 150  # for each real nonzero of a problem's rows: the least that was measured over whole solves
 _SPARSE_COST = 30  # of a multiplication in a sparse product, relative to one in a dense product
 _FEW_NONZEROS = 5000  # such a matrix costs less to write out than to keep apart
-_SMALL_PRODUCT = 1_000_000  # multiplications, up to which a product of sparse matrices is formed at once
 
 
 class Lazy(ABC):
@@ -339,6 +338,8 @@ def scaled(operator: Any, factors: Array | float) -> Any:
 def times(J: Any, operator: Any) -> Any:
     """J @ operator. A large product waits, since a later atom may keep few of its rows."""
     first, *others = factors_of(operator)
-    if isinstance(J, Lazy) or isinstance(first, Lazy) or sparse_rows.multiplications(J, first) > _SMALL_PRODUCT:
+    if isinstance(J, Lazy) or isinstance(first, Lazy):
+        return chained(J, operator)
+    if worth_delaying(sparse_rows.multiplications(J, first), J.nnz + first.nnz):
         return chained(J, operator)
     return chained(sparse_rows.product(J, first), *others)

@@ -1,6 +1,5 @@
 """Matrix Market files."""
 
-import codecs
 import io
 import re
 from collections.abc import Iterator
@@ -27,13 +26,10 @@ _BLOCK = 2**18  # bytes that are checked at a time
 def read_matrix_market(path: Path, options: ReadOptions) -> FileMatrix:
     """Read any storage, field and symmetry. The stored entries are the observed ones."""
     with parsing("a Matrix Market file"):
-        with open_bytes(path) as stream:
-            content = stream.read()
-        if options.encoding != "utf-8":
-            content = content.decode(options.encoding).encode()
-        content = content.removeprefix(codecs.BOM_UTF8)
-        if b"\r" in content or not content.endswith(b"\n"):  # scipy knows fewer line ends
-            content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") + b"\n"
+        encoding = "utf-8-sig" if options.encoding == "utf-8" else options.encoding
+        # Only a comment may hold other characters than ASCII's, so none that is replaced is lost from the data.
+        with open_bytes(path) as stream, io.TextIOWrapper(stream, encoding, errors="replace") as text:
+            content = text.read().encode() + b"\n"
         height, width, entries, storage, field, _ = scipy.io.mminfo(io.BytesIO(content))
         check_shape((height, width), entries)
         if entries > 2 * len(content):

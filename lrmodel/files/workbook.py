@@ -12,6 +12,7 @@ from xml.etree.ElementTree import iterparse
 import openpyxl
 import pandas as pd
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
 
 from lrmodel.files.cells import Row, TypedCell
@@ -35,14 +36,13 @@ def read_values(path: Path, sheet: str | None) -> list[list[Any]]:
     with parsing("an Excel workbook"), open_bytes(path) as stream, warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # about styles and extensions, which are not used
         check_archive(zipfile.ZipFile(stream))
-        with pd.ExcelFile(stream, engine="openpyxl") as file:
-            name, outline = _choose_sheet(file.book, sheet)
-            if outline.unsaved_formula:  # it would pass for a gap
-                raise ValueError(
-                    f"cell {outline.unsaved_formula} has a formula with no saved value; "
-                    "save the workbook from a spreadsheet program"
-                )
-            frame = pd.read_excel(file, name, header=None, dtype=object, na_filter=False)
+        name, outline = _choose_sheet(stream, sheet)
+        if outline.unsaved_formula:  # it would pass for a gap
+            raise ValueError(
+                f"cell {outline.unsaved_formula} has a formula with no saved value; "
+                "save the workbook from a spreadsheet program"
+            )
+        frame = pd.read_excel(stream, name, engine="openpyxl", header=None, dtype=object, na_filter=False)
     cells = frame.where(frame.notna(), "").to_numpy(copy=True)
     for merged in outline.merged:
         left, top, right, bottom = range_boundaries(merged)
@@ -73,12 +73,18 @@ def write_rows(stream: IO[bytes], rows: Iterable[Row]) -> None:
     book.save(stream)
 
 
-def _choose_sheet(book: Any, name: str | None) -> tuple[str, _SheetOutline]:
+def _choose_sheet(stream: IO[bytes], name: str | None) -> tuple[str, _SheetOutline]:
+    reader = ExcelReader(stream, read_only=True, keep_links=False)
+    reader.read_manifest()
+    reader.read_workbook()
+    sheets = list(reader.parser.find_sheets())
+    parts = {sheet.name: link.target for sheet, link in sheets}  # the files in the archive
     if name is not None:
-        if name not in book.sheetnames:
-            raise ValueError(f"--sheet {name!r} is not among {', '.join(map(repr, book.sheetnames))}")
-        return name, _outline(book[name])
-    outlines = {sheet.title: _outline(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"}
+        if name not in parts:
+            raise ValueError(f"--sheet {name!r} is not among {', '.join(map(repr, parts))}")
+        return name, _outline(reader.archive, parts[name])
+    visible = [sheet.name for sheet, link in sheets if sheet.state == "visible" and link.Type.endswith("/worksheet")]
+    outlines = {title: _outline(reader.archive, parts[title]) for title in visible}
     with_numbers = [title for title, outline in outlines.items() if outline.has_numbers]
     names = with_numbers or [title for title, outline in outlines.items() if outline.height] or list(outlines)[:1]
     if len(names) > 1:
@@ -86,10 +92,10 @@ def _choose_sheet(book: Any, name: str | None) -> tuple[str, _SheetOutline]:
     return names[0], outlines[names[0]]
 
 
-def _outline(sheet: Any) -> _SheetOutline:
+def _outline(archive: zipfile.ZipFile, part: str) -> _SheetOutline:
     """Scan a sheet's XML. openpyxl would need the whole workbook in memory for this, and load it twice."""
     outline, rows = _SheetOutline(), 0
-    with sheet._get_source() as xml:
+    with archive.open(part) as xml:
         for _, element in iterparse(xml):
             if element.tag.endswith("}mergeCell"):
                 outline.merged.append(element.attrib["ref"])

@@ -85,6 +85,13 @@ def test_matrix_market_as_fortran_writes_it(read, text, value):
     assert read(f"{BANNER}% 1-D + 2-D\n2 2 2\n1 1 {text}\n2 1 -2e-3\n", "m.mtx").values.tolist() == [value, -0.002]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_matrix_market_however_it_was_saved(read, encoding, newline):
+    text = f"{BANNER}% Zürich\n2 2 2\n1 1 4\n2 1 2".replace("\n", newline)
+    assert read(text.encode(encoding), "m.mtx").values.tolist() == [4, 2]
+
+
 OCTAVE = "# Created by Octave 9.1.0\n# name: B\n# type: matrix\n# rows: 2\n# columns: 2\n 4 2\n 2 NaN\n\n\n"
 
 

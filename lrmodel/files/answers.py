@@ -22,11 +22,16 @@ def read_factors(path: Path, data: FileMatrix, offset: np.ndarray) -> tuple[np.n
     arrays = load_arrays(path)
     if not {"U", "s", "Vh"} <= arrays.keys():
         return None
-    (m, n), U, s, Vh, own = data.shape, arrays["U"], arrays["s"], arrays["Vh"], arrays.get("offset", np.zeros(()))
+    m, n = data.shape
+    U, s, Vh = arrays["U"], arrays["s"], arrays["Vh"]
+    own = arrays.get("offset", np.zeros(()))
     if s.ndim != 1 or (U.shape, Vh.shape) != ((m, len(s)), (len(s), n)) or own.shape not in ((), (n,)):
         raise ValueError(f"its factors have the shapes {U.shape}, {s.shape} and {Vh.shape}, for data of shape {(m, n)}")
     Vh, shift = Vh / data.units, own / data.units - offset
-    return (np.column_stack([U, np.ones(m)]), np.append(s, 1), np.vstack([Vh, shift])) if shift.any() else (U, s, Vh)
+    if not shift.any():
+        return U, s, Vh
+    # The difference of the offsets is one more term of rank 1.
+    return np.column_stack([U, np.ones(m)]), np.append(s, 1), np.vstack([Vh, shift])
 
 
 def read_filled(path: Path, data: FileMatrix, options: ReadOptions) -> np.ndarray:

@@ -234,7 +234,10 @@ def _require_clear_point(cells: Sequence[str]) -> None:
 
 def _require_one_unit(numbers: list[str]) -> None:
     """Refuse two currencies in a column, or 12% beside 0.12. A currency's sign may be left out."""
-    examples = {symbol[0].strip() if (symbol := _SYMBOL.search(cell)) else "": cell for cell in numbers}
+    examples = {}  # a cell for each unit
+    for cell in numbers:
+        symbol = _SYMBOL.search(cell)
+        examples[symbol[0].strip() if symbol else ""] = cell
     if "%" not in examples:
         examples.pop("", None)
     if len(examples) > 1:

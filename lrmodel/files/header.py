@@ -58,7 +58,7 @@ def count_further_names(header: list[str], body: Rows, notation: Notation, line:
     are_words = 2 * sum(notation.is_word(row[k]) for k in places) > len(places)
     numbers, data = _numbers([row], places, notation)[0], _numbers(below, places, notation)
     are_years = len(places) > 1 and _are_years_above_data(numbers, data)
-    names = _spread(header)
+    names = _filled_rightwards(header)
     upper, lower = {names[k] for k in places}, {row[k] for k in places}
     tells_apart = len(upper) < len(places) == len({(names[k], row[k]) for k in places})
     recurs = tells_apart and len(lower) < len(places)
@@ -77,11 +77,14 @@ def join_names(levels: Rows) -> list[str]:
     """Return one name for each column of a header of several rows, such as "Sales 2019"."""
     corner = next((row[0] for row in reversed(levels) if row[0]), "")
     *upper, last = [row for row in levels if not is_blank(row[1:])] or levels
-    names = [" ".join(filter(None, dict.fromkeys(parts))) for parts in zip(*map(_spread, upper), last, strict=True)]
+    names = [
+        " ".join(filter(None, dict.fromkeys(parts)))
+        for parts in zip(*map(_filled_rightwards, upper), last, strict=True)
+    ]
     return [corner, *names[1:]]
 
 
-def _spread(level: list[str]) -> list[str]:
+def _filled_rightwards(level: list[str]) -> list[str]:
     """Give each empty cell of a header the name on its left, as a merged cell shows it."""
     names = level[:2]  # the first name is that of the rows' labels
     for name in level[2:]:

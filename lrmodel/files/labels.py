@@ -14,6 +14,7 @@ _ID = re.compile(
 _CALENDAR = re.compile(r"year|yr|fy|quarter|month|week|day", re.IGNORECASE)
 _INDEX = re.compile(r"|index|row|no\.?|#|code|user|subject|sample|time", re.IGNORECASE)  # only as the first name
 _LEADING_ZERO = re.compile(r"0\d+")
+_UNIX_TIMES = 1e9, 2**31  # in seconds: the years 2001 to 2038
 _TELLING = 5  # rows; fewer are in order, or of one length, by chance
 
 
@@ -40,17 +41,19 @@ def holds_labels(place: int, header: list[str] | None, column: Sequence[str], no
 
 
 def doubtful_column(array: np.ndarray, stated: list[int], *, leads: bool) -> tuple[int, str] | None:
-    """Return a full column that looks like years or ids while the others do not, and what it looks like.
+    """Return a full column that looks like years, dates or ids while the others do not, and what it looks like.
 
-    The `stated` columns are known to be measurements. Ids are looked for only in the first column, which `leads` the
-    file if no labels come before it.
+    The `stated` columns are known to be measurements. Years, dates and a count of the rows show in any place. Other
+    ids are looked for only in the first column, which `leads` the file if no labels come before it.
     """
     columns = [column[~np.isnan(column)] for column in array.T]
     suspects = ~np.isnan(array).any(axis=0)
     suspects[stated] = False
-    years = np.array([_could_be_years(column) for column in columns])
-    if (years & suspects).any() and 2 * years.sum() <= len(columns):
-        return int((years & suspects).argmax()), "years"
+    kinds = {"years": _could_be_years, "dates": _could_be_dates, "the rows' numbers": _counts_rows}
+    for kind, looks_like in kinds.items():
+        alike = np.array([looks_like(column) for column in columns])
+        if (alike & suspects).any() and 2 * alike.sum() <= len(columns):
+            return int((alike & suspects).argmax()), kind
     if not suspects[0] or len(array) < _TELLING:
         return None
     # A trait that all other columns share says nothing about the first.
@@ -82,6 +85,24 @@ def _holds_dates(name: str, column: Sequence[str], notation: Notation) -> bool:
 
 def _could_be_years(values: np.ndarray) -> bool:
     return len(values) > 2 and YEARS[0] <= values.min() <= values.max() <= YEARS[-1] and not (values % 1).any()
+
+
+def _could_be_dates(values: np.ndarray) -> bool:
+    """Tell whether whole numbers are all dates such as 20241231, or are Unix times in order."""
+    if len(values) < 3 or (values % 1).any():
+        return False
+    year, month, day = values // 10_000, values // 100 % 100, values % 100
+    if _could_be_years(year) and ((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all():
+        return True
+    if len(values) < _TELLING or not _are_in_order(values):
+        return False
+    earliest, latest = _UNIX_TIMES
+    return any(earliest <= values[0] / per_second and values[-1] / per_second <= latest for per_second in (1, 1000))
+
+
+def _counts_rows(values: np.ndarray) -> bool:
+    """Tell whether the values go up by one from 0 or 1, and are more than the five of a rating scale."""
+    return len(values) > 5 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
 
 def _are_serial_numbers(values: np.ndarray) -> bool:

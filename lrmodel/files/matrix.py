@@ -89,5 +89,6 @@ def observed_entries(array: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
 
 def listing(labels: Sequence[str | int], count: int | None = None) -> str:
     """Return the first of `count` labels for a message, quoted so that control characters cannot reach a terminal."""
-    shown, more = ", ".join(repr(label) for label in labels[:LISTED]), (count or len(labels)) - LISTED
+    shown = ", ".join(repr(label) for label in labels[:LISTED])
+    more = (count or len(labels)) - LISTED
     return f"{shown} and {more:,} more" if more > 0 else shown

@@ -11,7 +11,7 @@ from lrmodel.files.labels import doubtful_column, holds_labels
 from lrmodel.files.limits import MAX_CELLS, check_size
 from lrmodel.files.matrix import FileMatrix, Ids, TableText, listing, observed_entries
 from lrmodel.files.options import ReadOptions
-from lrmodel.files.totals import find_totals, is_summary, label_of
+from lrmodel.files.totals import ends_in_row_totals, find_totals, is_summary, label_of
 
 
 def read_table(grid: CellGrid, options: ReadOptions) -> FileMatrix:
@@ -34,8 +34,10 @@ def read_table(grid: CellGrid, options: ReadOptions) -> FileMatrix:
 
     totals = find_totals([label_of(row) for row in rows], lines, array, options.totals)
     kept = np.delete(np.arange(len(rows)), totals)
-    if totals and len(places) > 2 and label_of([grid.name(places[-1])]) == label_of(rows[totals[-1]]):
-        labels.append(places.pop())  # the margin of a pivot table
+    last = grid.name(places[-1])
+    is_pivot_margin = totals and len(places) > 2 and label_of([last]) == label_of(rows[totals[-1]])
+    if (is_pivot_margin or ends_in_row_totals(last, array[kept])) and _may_be_total(grid, places[-1], options):
+        labels.append(places.pop())
     array = array[kept, : len(places)]
     if options.series is None:
         _require_measurements(grid, array, labels, places, options)
@@ -121,10 +123,16 @@ def _read_numbers(
     return numbers
 
 
+def _may_be_total(grid: CellGrid, column: int, options: ReadOptions) -> bool:
+    """Tell whether the options allow a column to be left out as a total."""
+    wanted = [grid.find(name, "--numbers") for name in (*options.numbers, *(options.series or ()))]
+    return column not in wanted and options.totals != "keep"
+
+
 def _require_measurements(
     grid: CellGrid, array: np.ndarray, labels: list[int], places: list[int], options: ReadOptions
 ) -> None:
-    """Refuse to fit a column that looks like years or ids, unless the user said that it holds numbers."""
+    """Refuse to fit a column that looks like years, dates or ids, unless the user said that it holds numbers."""
     stated = [places.index(k) for name in options.numbers if (k := grid.find(name, "--numbers")) in places]
     leads = not any(k < places[0] for k in labels)
     if doubt := doubtful_column(array, stated, leads=leads):

@@ -176,11 +176,10 @@ def _spaced(times: Any, *, may_sort: bool) -> np.ndarray:
 def _zoned(times: Any, zone: str | None) -> Any:
     if zone is None or not isinstance(times, pd.DatetimeIndex) or times.tz is not None:
         return times
-    ascending = slice(
-        None, None, 1 if times[0] <= times[-1] else -1
-    )  # the order tells a repeated hour's two runs apart
+    # pandas tells the two runs of a repeated hour apart by their order, so it needs ascending times.
+    direction = 1 if times[0] <= times[-1] else -1
     try:
-        return times[ascending].tz_localize(zone, ambiguous="infer")[ascending]
+        return times[::direction].tz_localize(zone, ambiguous="infer")[::direction]
     except Exception as error:  # before pandas 3, the errors are those of pytz
         raise ValueError(f"does not fit --timezone {zone}: {str(error).split('.')[0]}") from error
 

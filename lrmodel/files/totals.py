@@ -1,4 +1,4 @@
-"""Rows of a table that are labelled as a summary of the others."""
+"""Rows and columns of a table that are labelled as a summary of the others."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -56,6 +56,15 @@ def find_totals(labels: Sequence[str], lines: Sequence[int], array: np.ndarray, 
                 "the other rows. Pass --totals skip if such rows are summaries, or --totals keep if they are data"
             )
     return totals
+
+
+def ends_in_row_totals(name: str, array: np.ndarray) -> bool:
+    """Tell whether the last column, of this name, sums each row's observed cells, as a spreadsheet's SUM does.
+
+    Such a sum counts a gap as 0, so fitting it would pull the gaps to 0.
+    """
+    total, others = array[:, -1], array[:, :-1]
+    return is_summary(label_of([name])) and not np.isnan(total).any() and _agrees(total, others.T, np.nansum)
 
 
 def _agrees(row: np.ndarray, block: np.ndarray, summary: Callable[..., np.ndarray]) -> bool:

@@ -69,12 +69,11 @@ def _regular_chunks(grid: CellGrid, places: list[int]) -> Iterator[Chunk]:
     """Yield the body as pandas splits it, or raise a ValueError if a line or a cell may not have been read whole."""
     columns = list(zip(*grid.sample, strict=True)) or [()] * grid.width
     types = ["S1"] * (grid.width + 1)  # the spare column catches the cells of a long line
-    for k in places:  # bytes take a fraction of the time of strings
+    for k in places:  # as bytes, ids are read in half the time that strings take
         longest = max((len(cell.encode()) for cell in columns[k]), default=0)
         types[k] = "S8" if longest < 7 else "S16" if longest < 15 else "object"
-    if grid.notation.certain and all(
-        NUMBER.fullmatch(cell) or cell.lower() in GAPS for cell in set(columns[places[2]])
-    ):
+    plain_values = all(NUMBER.fullmatch(cell) or cell.lower() in GAPS for cell in set(columns[places[2]]))
+    if grid.notation.certain and plain_values:
         types[places[2]] = "float64"
     size = _CHUNK if "object" in types else 8 * _CHUNK  # a string takes about that many times the memory
     skipped = [*range(grid.start), *(line - 1 for line in grid.ignored)]
@@ -165,7 +164,9 @@ def _sorted(codes: np.ndarray, cells: Iterable[Any]) -> Coded:
 def _gaps_among(labels: Sequence[str], grid: CellGrid) -> list[int]:
     """Return the codes of gap markers among ids that are otherwise numbers. Among words, NA is Namibia."""
     words = [k for k, label in enumerate(labels) if not label.isdecimal()]
-    return words if len(words) < len(labels) and all(grid.notation.is_gap(labels[k]) for k in words) else []
+    has_numbers = len(words) < len(labels)
+    only_gaps = all(grid.notation.is_gap(labels[k]) for k in words)
+    return words if has_numbers and only_gaps else []
 
 
 def _look_alikes(labels: Sequence[str], name: str) -> list[str]:

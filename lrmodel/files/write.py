@@ -128,7 +128,9 @@ def _style(suffix: str, data: CellGrid | None, pairs: Pairs | None) -> tuple[del
         elif suffix == ".csv" and style.separator != ";":
             style = replace(style, separator=",")
     # A pairs file has no decimal mark of its own, but commas between its cells imply the point.
-    return style, "." if data is None or (pairs and style.separator == ",") else data.notation.decimal
+    if data is None or (pairs and style.separator == ","):
+        return style, "."
+    return style, data.notation.decimal
 
 
 def _filled_rows(table: TableText, matrix: FileMatrix, filled: np.ndarray, decimal: str | None) -> Iterator[Row]:

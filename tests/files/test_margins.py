@@ -146,6 +146,23 @@ def test_the_margins_of_a_pivot_table(read, dense, function, name):
     assert_allclose(dense(read(margins.to_csv(), totals=None if function == "sum" else "skip")), clean)
 
 
+def test_a_column_of_totals_that_counts_gaps_as_zeros_is_not_fitted(read, dense):
+    text = TABLE.assign(Total=TABLE.sum(axis=1)).to_csv()
+    assert_array_equal(dense(read(text)), TABLE)
+    for options in {"numbers": ("Total",)}, {"totals": "keep"}, {"series": ("Total",)}:
+        assert read(text, **options).column_labels[-1] == "Total"
+
+
+def test_a_column_of_totals_that_includes_the_gaps_is_data(read):
+    assert read(TABLE.assign(Total=WHOLE.sum(axis=1)).to_csv()).column_labels[-1] == "Total"
+
+
+def test_a_filled_copy_with_a_column_of_totals_can_be_checked(read, tmp_path):
+    data = read(TABLE.assign(Total=TABLE.sum(axis=1)).to_csv())
+    (tmp_path / "filled.csv").write_text(WHOLE.assign(Total=TABLE.sum(axis=1)).to_csv())
+    assert_array_equal(read_filled(tmp_path / "filled.csv", data, ReadOptions()), WHOLE)
+
+
 def test_a_filled_copy_is_read_without_the_summary(read, tmp_path):
     data, summary = read(SUMMED["all"]), line("All", TABLE.sum())
     (tmp_path / "filled.csv").write_text(WHOLE.to_csv() + summary)

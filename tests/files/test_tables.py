@@ -262,6 +262,9 @@ def test_numbers_overrules_a_name(read):
         ([1, 1, 2, 2, 3], 0),
         ([7157, 672, 1956, 207, 4609], 0),
         ([400, 402.5, 405, 407.5, 410], 0),
+        ([20240131, 20231201, 20240229, 20240131, 20240615], 2),
+        (range(1704067200, 1704067500, 60), 2),
+        (range(1704067200000, 1704067500000, 60000), 1),
     ],
 )
 def test_a_column_that_only_looks_like_ids_or_years_asks(read, dense, column, place):
@@ -270,6 +273,21 @@ def test_a_column_that_only_looks_like_ids_or_years_asks(read, dense, column, pl
         read(text)
     assert_array_equal(dense(read(text, labels=("x",))), MEASURED)
     assert read(text, numbers=("x",)).shape == (5, 3)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [[20241331, 20231201, 20240229, 20240131, 20240615], [1.5e9, 1.2e9, 1.9e9, 1.3e9, 1.4e9], [2, 1, 3, 5, 4]],
+)
+def test_measurements_of_the_size_of_dates_or_counts_are_fitted(read, column):
+    assert read(beside("x", column, 2)).shape == (5, 3)
+
+
+def test_a_count_of_the_rows_asks_in_any_place(read):
+    text = "a,b,No\n" + "".join(f"{k * 7 % 5}.5,{k % 3 or ''},{k}\n" for k in range(1, 9))
+    with pytest.raises(ValueError, match=r"column 'No' looks like the rows' numbers.*--labels 'No'"):
+        read(text)
+    assert read(text, labels=("No",)).shape == (8, 2)
 
 
 def test_a_matrix_whose_columns_all_increase_has_no_ids(read):

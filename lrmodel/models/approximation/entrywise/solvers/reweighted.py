@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import count, islice
-from typing import cast
 
 import numpy as np
 
@@ -27,7 +26,7 @@ from lrmodel.models.approximation.weighted.solvers.sweeps import sweep
 
 _SAMPLES = 5  # drawn for each start, which takes the best
 _STEPS = 30  # for each stand-in
-_MOST_STARTS, _HITS = 8, 3
+_MOST_STARTS, _HITS = 8, 3  # the search ends after so many starts, or once so many have reached the best value
 _WORK = 1e8  # entries × steps × rank after which no further start is made: a few seconds
 _OFFSET = 1e2  # an entry this many times its size without offsets is mostly offset
 _JOINT_WORK = 3e7  # of a step of variable projection, up to which it is preferred to a sweep
@@ -45,18 +44,15 @@ def _run(form: Entrywise, request: Request) -> Candidates:
     even = units.form  # descents run on this
     visited: dict[Smooth, list[tuple[Array, Array, int]]] = defaultdict(list)
     yield Candidate(best, True, steps=0)
-    hidden = levelled(even).form is not even or form.typical > _OFFSET * np.median(form.offset_free_sizes)
-    if hidden and (fit := exact_fit(form, _even_least_squares(form, apart, request))):
+    has_huge_lines = levelled(even).form is not even
+    has_offset = form.typical > _OFFSET * np.median(form.offset_free_sizes)
+    if (has_huge_lines or has_offset) and (fit := exact_fit(form, _even_least_squares(form, apart, request))):
         yield Candidate(fit, None, False, final=True)
     for number in count():
         descent = _Descent(even, apart, _start(units, apart, request, number))
         least = np.inf
         joined = None  # the earlier start whose path this one has met
-        path = list(stages(even, float(np.quantile(abs(descent.e), 0.75)), request.tol))
-        # The first stand-in is near least squares and draws all starts the same way, so later ones leave it out.
-        if number > 1 and len(path) > 1:
-            path = path[1:]
-        for smooth in path:
+        for smooth in stages(even, float(np.quantile(abs(descent.e), 0.75)), request.tol):
             for last in descent.minimise(smooth):
                 steps += 1
                 starts.steps += 1
@@ -140,18 +136,22 @@ class _Descent:
 
     def __init__(self, form: Entrywise, apart: Grouping, V: Array) -> None:
         p = min(max(form.p, 1), 2)
-        self._form, self._apart, self.V, self.e = form, apart, V, form.values
+        self._form, self._apart = form, apart
+        self.V, self.e = V, form.values
         self._joint = _is_small(form)
-        self._caution, self._sign = 1.0, cast(Array | None, None)
+        self._caution = 1.0  # see `Smooth.model` for this and the next
+        self._sign: Array | None = None
         smooth = Smooth(p, 0.1 * form.typical, 0, form.weights ** (p / (form.degree or 1)))
-        for _ in range(3 if form.p < 2 else 1):
+        for _ in range(3 if form.p < 2 else 1):  # reweighting takes the outliers out of the first fit
             self.L = RowFit(form.pattern, form.values, smooth.model(self.e, 1e6)[0], apart=apart).fit(V).L
             self.e = _error(form, self.L, V)
 
     def minimise(self, smooth: Smooth) -> Iterator[bool]:
         """Steps that each improve a weighted least-squares model of the stand-in. Yields whether it was the last."""
         form, value = self._form, smooth(self.e)
-        for left in reversed(range(_STEPS if smooth.p <= 64 or self._joint else _STEPS // 3)):
+        # At a high power sweeps gain little each, and would take most of the solve's time.
+        most = _STEPS if smooth.p <= 64 or self._joint else _STEPS // 3
+        for left in reversed(range(most)):
             h, move = smooth.model(self.e, self._caution, self._sign)
             problem = RowFit(form.pattern, form.values - self.e + move, h, apart=self._apart)
             if self._joint:

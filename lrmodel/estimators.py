@@ -98,7 +98,7 @@ class LowRankImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if not seen.any():
             raise ValueError("X has no observed cells")
         self._measure(X, seen)
-        # Unless some cell has company in both its row and its column, there is nothing to choose λ by.
+        # A cell can be held out only if its row and its column have others. With no such cell, λ cannot be chosen.
         choosable = (seen & (seen.sum(axis=0) > 1) & (seen.sum(axis=1) > 1)[:, None]).any()
         penalty = 1.0 if self.penalty == "auto" and not choosable else self.penalty
         seed = self.random_state

@@ -81,7 +81,9 @@ def check(
         raise click.BadParameter("it must lie between 0 and 1", param_hint="--tol")
     reading = ReadOptions(**options)
     matrix = load_matrix(data, reading, duplicates)
-    matrix, centring = scaled(matrix) if scale else matrix, None if center == "none" else center
+    if scale:
+        matrix = scaled(matrix)
+    centring = None if center == "none" else center
     with blaming(data):
         found = observe(matrix.entries, shape=matrix.shape)
         model = completion(

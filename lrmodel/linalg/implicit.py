@@ -16,12 +16,12 @@ from lrmodel.linalg.pattern import Pattern
 
 Map = Callable[[Array], Array]
 
-_BLOCK_CELLS = 1 << 22
+_BLOCK_CELLS = 1 << 22  # entries that are held at a time
 _RESIDUAL = 1e-9  # of the least wanted eigenvalue of AᴴA; the values' own error is about its square
 _RESOLUTION = 3e-10  # of the largest: `ritz` sees no smaller residual
 _SPREAD = 1e-5  # of the largest: smaller eigenvalues are sought again, with the larger ones taken out
-_DEPTH = 6
-_MOST_ROUNDS = 200
+_DEPTH = 6  # block Lanczos steps between restarts; the basis takes that many blocks of memory
+_MOST_ROUNDS = 200  # restarts, which only clustered singular values use up
 
 
 @dataclass(frozen=True, eq=False)

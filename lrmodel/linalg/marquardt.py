@@ -10,8 +10,8 @@ import numpy as np
 from lrmodel.linalg.arrays import Array
 
 LEAST_DAMPING = 1e-15  # relative to the curvature, whose rounding would hide a smaller one
-_FIRST_GROWTH = 4.0
-_MOST_SHRINKING = 0.1
+_FIRST_GROWTH = 4.0  # of the damping, at the first of a run of failed steps
+_MOST_SHRINKING = 0.1  # its factor after a step that gained all that was promised
 
 _FIRST_DAMPING = 1e-6  # of `descend`, whose starts are estimates and so usually near a minimum
 _WINDOW = 20  # steps over which the progress of a descent is measured

@@ -13,7 +13,8 @@ from lrmodel.linalg.arrays import LANES, Array, adjoint, aligned_zeros, as_real
 
 # Below this many multiply-adds, waking a thread takes longer than the work it would get.
 _WORK_PER_THREAD = 700_000
-SMALL_CELLS, _SMALL_WORK = 20_000, 250_000  # the second is m·n·min(m, n), as for an SVD
+# Up to these m·n and m·n·min(m, n), a matrix is held dense; see `Pattern.small`.
+SMALL_CELLS, _SMALL_WORK = 20_000, 250_000
 _BLOCK_CELLS = 1 << 16  # a dense block of this size stays in cache
 
 
@@ -184,20 +185,26 @@ class Pattern:
     def _multiply(
         self, y: Array, L: Array | None, R: Array | None, adjoint_too: bool = True, out: Array | None = None
     ) -> tuple[Array, Array]:
+        """Y R and Yᴴ L in one pass. Y R stands in for a missing L, and a product that is not asked for is empty."""
         if self.small:
             Y = self.dense(y)
             YR = Y[:0] if R is None else np.matmul(Y, R, out=out)
-            return YR, adjoint(Y) @ (YR if L is None else L) if adjoint_too else Y[:0]
-        (m, n), parts = self.shape, 2 if y.dtype.kind == "c" else 1
+            if not adjoint_too:
+                return YR, Y[:0]
+            return YR, adjoint(Y) @ (YR if L is None else L)
+        m, n = self.shape
+        parts = 2 if y.dtype.kind == "c" else 1
         given = R if L is None else L
         assert given is not None
         k, wide = given.shape[1], padded(given)
-        YR = aligned_zeros((0 if R is None else m, wide.shape[1]), y.dtype) if out is None else out
+        height = 0 if R is None else m
+        YR = aligned_zeros((height, wide.shape[1]), y.dtype) if out is None else out
         sums = aligned_zeros((self._shares(k), parts * n * adjoint_too, wide.shape[1]), y.dtype)
         if k:
             left = as_real(YR if L is None else wide)
             right = left if R is None else _right(wide if L is None else R)
-            arguments, fused = (as_real(y), left, right, as_real(YR)), L is not None and R is not None
+            arguments = as_real(y), left, right, as_real(YR)
+            fused = L is not None and R is not None
             self._sweep(_kernels().multiply, given, lambda share: (*arguments, as_real(sums[share]), fused))
         YhL = sums[0]
         for other in sums[1:]:

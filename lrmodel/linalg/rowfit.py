@@ -14,7 +14,7 @@ from lrmodel.linalg.pattern import Pattern
 # A ridge of this much times a row's least weight changes no fit, and picks the least-norm solution where a
 # row has too few entries to determine one.
 _TIE_BREAK = 1e-17
-_WORK_PER_THREAD = 2_000_000
+_WORK_PER_THREAD = 2_000_000  # entries × rank²; less takes less time than waking a thread
 
 
 class RowSolution(NamedTuple):
@@ -36,7 +36,11 @@ class RowFit:
     def __init__(
         self, pattern: Pattern, values: Array, weights: Array, ridge: float = 0.0, apart: Grouping | None = None
     ) -> None:
-        self.pattern, self.values, self.weights, self.ridge, self._apart = pattern, values, weights, ridge, apart
+        self.pattern = pattern
+        self.values = values
+        self.weights = weights
+        self.ridge = ridge
+        self._apart = apart
         self._groups = groups = apart or Grouping.alike(pattern, weights)
         self._layout = groups.order, groups.firsts, groups.offsets
         self._data = *self._layout, pattern.starts, pattern.cols, values, np.sqrt(weights), float(ridge)
@@ -44,7 +48,8 @@ class RowFit:
     @cached_property
     def transposed(self) -> "RowFit":
         """The fit of V, given L."""
-        (pattern, order), apart = self.pattern.flip, self._apart and self._apart.columns_apart
+        pattern, order = self.pattern.flip
+        apart = self._apart and self._apart.columns_apart
         return RowFit(pattern, self.values[order], self.weights[order], self.ridge, apart)
 
     def fit(self, V: Array, derivatives: bool = False) -> RowSolution:
@@ -53,10 +58,8 @@ class RowFit:
         groups, distinct = len(offsets) - 1, int(offsets[-1])
         L, y = np.empty((self.pattern.shape[0], r), V.dtype), np.empty_like(self.values)
         basis = np.empty((r, distinct * derivatives), V.dtype)
-        arguments, worthwhile = (
-            (*self._data, np.ascontiguousarray(V), L, y, basis),
-            distinct * r * r // _WORK_PER_THREAD,
-        )
+        arguments = *self._data, np.ascontiguousarray(V), L, y, basis
+        worthwhile = distinct * r * r // _WORK_PER_THREAD
         if worthwhile < 2:
             return RowSolution(L, _fit(0, groups, *arguments), y, basis)
         count = threads.shares(worthwhile)

@@ -8,7 +8,7 @@ from lrmodel.linalg.kernels import kernel
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.pattern import Pattern, padded_width
 
-_OVERSAMPLING = 4
+_OVERSAMPLING = 4  # the fewest vectors beyond the rank; they speed up the last wanted one
 _MOST_ROUNDS = 200
 _GRAM_SPREAD = 1e-6  # down to which the Gram matrix, many times faster than an SVD, gives a basis good to 1e-10
 
@@ -33,9 +33,8 @@ def _count_sketch(pattern: Pattern, y: Array, buckets: int, rng: np.random.Gener
     m, n = pattern.shape
     sums = np.zeros((buckets, n), y.dtype)
     _scatter(pattern.starts, pattern.cols, y, rng.integers(buckets, size=m), rng.choice([-1.0, 1.0], m), sums)
-    return adjoint(sums) + gaussian(rng, (n, buckets), np.result_type(y, float)) * (
-        np.linalg.norm(sums) / np.sqrt(sums.size)
-    )
+    root_mean_square = np.linalg.norm(sums) / np.sqrt(sums.size)
+    return adjoint(sums) + gaussian(rng, (n, buckets), np.result_type(y, float)) * root_mean_square
 
 
 @kernel

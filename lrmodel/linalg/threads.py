@@ -17,7 +17,7 @@ import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controlle
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
-_MOST_SHARES = 16
+_MOST_SHARES = 16  # of one job; each may need an output array of its own
 _serial = ContextVar("serial", default=False)
 
 

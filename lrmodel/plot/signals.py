@@ -46,7 +46,8 @@ def series(result: Result, ax: Axes | None = None, *, forecast: int = 0) -> Axes
     for end in ends:
         ax.axvline(float(t[end] - dt / 2), color=QUIET, linewidth=0.5)
     inputs = records.inputs[0][0][0].size if records and records.inputs else 0
-    names = [f"input {k}" if k < inputs else f"{'output' if inputs else 'channel'} {k - inputs}" for k in range(shown)]
+    others = "output" if inputs else "channel"
+    names = [f"input {k}" if k < inputs else f"{others} {k - inputs}" for k in range(shown)]
     keys = {"data": (".", QUIET)} | {name if shown > 1 else "fit": ("-", f"C{k}") for k, name in enumerate(names)}
     if forecast:
         ahead = result.details.forecast(forecast)

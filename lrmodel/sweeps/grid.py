@@ -123,7 +123,8 @@ def _columns(returned: Any, arguments: dict[str, Any]) -> dict[str, Any]:
         returned = {"result": returned}
     columns = {}
     for name, value in returned.items():
-        name, value = str(name), str(value) if isinstance(value, str) else _scalar(value)
+        name = str(name)
+        value = str(value) if isinstance(value, str) else _scalar(value)
         while name in arguments or name == FAILURE or name in columns:
             name = f"result_{name}"
         columns[name] = value

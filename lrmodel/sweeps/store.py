@@ -101,7 +101,7 @@ def opened(store: str | os.PathLike[str], function: Callable[..., Any]) -> Itera
         try:
             yield Store(database)
         finally:
-            # What the tasks themselves changed, such as a cache or a counter, makes no other function.
+            # A function stays the same if only its own tasks changed what it reads, such as a cache or a counter.
             with database:
                 _record(database, _fingerprints(function))
 

@@ -208,7 +208,7 @@ class ApproximationAnswer(FactoredAnswer):
             chosen = ", chosen on held-out entries; ridge=0 is plain least squares" * self.stated.chose_ridge
             notes.append(f"ridge {details.ridge:.6g}{chosen}")
         form, X = self.outcome.form, self.outcome.upper.point
-        if isinstance(form, Weighted) and not form.complete and form.spread(math.sqrt(X.inner(X))) > _FAR:
+        if isinstance(form, Weighted) and not form.complete and form.overshoot(math.sqrt(X.inner(X))) > _FAR:
             remedy = "a ridge" if self.stated.chose_ridge else 'completion(ridge="auto")'
             notes.append(f"the gaps hold values far beyond the data, which are seldom estimates: use {remedy}")
         if details.hits and self.outcome.status is not Status.OPTIMAL:

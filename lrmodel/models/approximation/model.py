@@ -157,6 +157,6 @@ class ApproximationModel(ReadyModel):
         if not (ridged and isinstance(form, Weighted)) or outcome.ending in (*CUT_SHORT, Ending.ITERATIONS):
             return False
         self._ridged = None
-        if form.spread(math.sqrt(X.inner(X))) > RUNAWAY and not (outcome.closed or form.fits(X, SINGLE_PRECISION)):
+        if form.overshoot(math.sqrt(X.inner(X))) > RUNAWAY and not (outcome.closed or form.fits(X, SINGLE_PRECISION)):
             self._stated = ridged("auto")
         return self._stated.ridge > 0

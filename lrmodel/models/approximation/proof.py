@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from lrmodel.checker import Proof
     from lrmodel.language.parts import Reading
 
-_MOST_PROVED_CELLS = 250_000
+_MOST_PROVED_CELLS = 250_000  # a proof holds every entry as an exact number
 
 
 def prove(stated: Approximation, read: Callable[[], "Reading"], solution: Callable[[], Array], tol: float) -> "Proof":

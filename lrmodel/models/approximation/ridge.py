@@ -20,9 +20,10 @@ from lrmodel.models.approximation.weighted.solvers.sweeps import sweep
 _RIDGES = 10 ** np.arange(1, -4.1, -0.5)  # relative to the mean weight, with gaps as 0
 _SWEEPS, _PRECISION = 40, 1e-4  # for each ridge
 _PATIENCE = 2  # ridges in a row that predict worse than the best
-RUNAWAY = 2  # a `spread` from which the gaps are suspect
-_MANY, _LEVELS = 5000, 20  # entries and distinct values, of data that look like ratings
-_FIRST_STEPS, _NOISY = 40, 0.1  # the second is an error relative to the data
+RUNAWAY = 2  # an `overshoot` from which the gaps are suspect
+_MANY, _LEVELS = 5000, 20  # data look like ratings with at least so many entries, and at most so many distinct values
+_FIRST_STEPS = 40  # of the trial fit without a ridge
+_NOISY = 0.1  # an error, relative to the data, from which that fit is poor
 
 
 def plainly_needs_ridge(stated: Weighted, given: Array) -> bool:
@@ -35,7 +36,7 @@ def plainly_needs_ridge(stated: Weighted, given: Array) -> bool:
     form = stated.normalised().form
     fit = reference(form, Settings("alternating", restarts=0, max_iterations=_FIRST_STEPS)).upper
     noisy = fit.value > _NOISY**2 * inner(form.values, form.soft_weights * form.values)
-    return noisy and form.spread(math.sqrt(fit.point.inner(fit.point))) > RUNAWAY
+    return noisy and form.overshoot(math.sqrt(fit.point.inner(fit.point))) > RUNAWAY
 
 
 def chosen_ridge(stated: Weighted) -> float:

@@ -20,8 +20,8 @@ from lrmodel.linalg.lowrank import LowRank, orthonormal
 from lrmodel.models.approximation.sketch import Sketched
 from lrmodel.models.completion.normalise import unit_of
 
-_BLOCK_CELLS = 1 << 20
-_TEST_BLOCKS, _TEST_SIDE = 200, 8
+_BLOCK_CELLS = 1 << 20  # distances that are held at a time
+_TEST_BLOCKS, _TEST_SIDE = 200, 8  # the error is estimated on so many square blocks, of this side
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +106,10 @@ class _Distances:
                 raise ValueError(f"points have {P.shape[1]} coordinates, but others have {Q.shape[1]}")
             fitted = _parameters(metric, P, Q)
             self._between = lambda A, B: cdist(A, B, metric, **fitted)
-        self._P, self._Q, self.shape, self.unit, self.evaluations = P, Q, (P.shape[0], Q.shape[0]), 1.0, 0
+        self._P, self._Q = P, Q
+        self.shape = P.shape[0], Q.shape[0]
+        self.unit = 1.0
+        self.evaluations = 0
         indexes = (given.index if hasattr(given, "iloc") else None for given in (points, others))
         self.labels = Labels((next(indexes), next(indexes)))
 

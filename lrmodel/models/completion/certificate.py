@@ -17,9 +17,9 @@ from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.operators import Operator
 from lrmodel.models.completion.form import Completion, Kind
 
-_CHEAP_CELLS = 2500
+_CHEAP_CELLS = 2500  # up to here a bound and a step are both mostly the overhead of their calls
 _MOST_TRUNCATED = 1e-6  # of σ₁: larger singular values are kept, however loose `tol` is
-_FOLD_WORK = 4e9  # m·n·min(m, n) of an SVD that takes about a second
+MOST_SVD_WORK = 4e9  # m·n·min(m, n) of an SVD that takes about a second
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +69,7 @@ def settle(form: Completion, best: Upper, tol: float) -> Upper:
     A correction larger than `tol` goes into the factors, if an SVD is affordable.
     """
     (m, n), X = form.pattern.shape, best.point.low_rank
-    if best.repair > tol and m * n * min(m, n) <= _FOLD_WORK:
+    if best.repair > tol and m * n * min(m, n) <= MOST_SVD_WORK:
         return upper(form, LowRank.of(Operator(form.pattern, best.point.correction, (X,)).dense()), tol)
     kept = X.above(min(tol, _MOST_TRUNCATED) * X.s.max(initial=0))
     trimmed = best if kept.rank == X.rank else upper(form, kept, tol)

@@ -1,4 +1,4 @@
-"""(P)'s fits of the splits of the data, in a stack or one by one."""
+"""(P)'s fits of the splits of the data, in a batch or one by one."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -22,11 +22,11 @@ from lrmodel.models.completion.centring import centred
 from lrmodel.models.completion.form import Completion
 from lrmodel.models.completion.normalise import Normalised
 from lrmodel.models.completion.solvers import factored
-from lrmodel.models.completion.solvers.batched import Stack
+from lrmodel.models.completion.solvers.batched import BatchedPath
 
 _TOLERANCE = 1e-3  # the fits only rank the penalties, so they need no certificate either
 _ROUNDS = 15  # a warm start needs two or three
-_EVEN = 1e3  # a ratio of weights up to which a stack of folds converges quickly
+_EVEN = 1e3  # a ratio of weights up to which a batch of folds converges quickly
 
 
 class RankedFolds(Folds, Protocol):
@@ -44,17 +44,17 @@ def fitting(
     """The folds of `masks`. `whole` gives the units of the centred data."""
     if form.pattern.small and (form.weights is None or form.weights.max() <= _EVEN * form.weights.min()):
         with serial_blas():
-            yield _Together(form, center, masks, whole, settings)
+            yield _BatchedFolds(form, center, masks, whole, settings)
         return
     folds = [_Fold(form, center, mask) for mask in masks]
     # A path is sequential, so a single fold does better here, on all cores.
     executor = settings.executor if len(folds) > 1 else None
     with submitting(partial(_fit, [fold.normalised.form for fold in folds]), executor) as submit:
-        yield _Apart(folds, whole, settings, submit, executor is not None)
+        yield _SeparateFolds(folds, whole, settings, submit, executor is not None)
 
 
-class _Together:
-    """Small folds as one stack, since each by itself would be nearly all overhead."""
+class _BatchedFolds:
+    """Small folds as one batch, since each by itself would be nearly all overhead."""
 
     def __init__(
         self, form: Completion, center: str | None, masks: list[Array], whole: Normalised, settings: Settings
@@ -65,23 +65,23 @@ class _Together:
         w = np.ones(len(form.pattern)) if form.weights is None else form.weights * (whole.unit / whole.dual_unit)
         offsets = (offset_at(centred(form.subset(~held), center)[1], form.pattern.cols) for held in masks)
         B = np.stack([dense((form.values - offset) / whole.unit) for offset in offsets])
-        self._stack = Stack(B, np.stack([dense(w * ~held / penalty_share(held)) for held in masks]))
+        self._batch = BatchedPath(B, np.stack([dense(w * ~held / penalty_share(held)) for held in masks]))
         self._held = np.stack([dense(w * held) for held in masks])
 
     @property
     def ranks(self) -> list[int]:
-        return self._stack.ranks
+        return self._batch.ranks
 
     def fit(self, penalty: float) -> Ending:
-        finished = self._stack.solve(penalty / self._whole.dual_unit, self._deadline)
+        finished = self._batch.solve(penalty / self._whole.dual_unit, self._deadline)
         return Ending.CLOSED if finished else Ending.TIME
 
     def error(self) -> float:
-        e = self._stack.B - self._stack.X
+        e = self._batch.B - self._batch.X
         return self._whole.unit * math.sqrt(inner(e, self._held * e) / self._held.sum())
 
     def solution(self) -> LowRank:
-        return self._stack.low_rank(0).scaled(self._whole.unit)
+        return self._batch.low_rank(0).scaled(self._whole.unit)
 
 
 class _Fold:
@@ -101,11 +101,14 @@ class _Fold:
         return inner(e, self.weights * e)
 
 
-class _Apart:
+class _SeparateFolds:
     """Each fold by itself, on the executor if there is one."""
 
     def __init__(self, folds: list[_Fold], whole: Normalised, settings: Settings, submit: Any, parallel: bool) -> None:
-        self._folds, self._whole, self._submit, self._parallel = folds, whole, submit, parallel
+        self._folds = folds
+        self._whole = whole
+        self._submit = submit
+        self._parallel = parallel
         self._rough = settings.rough(_TOLERANCE, _ROUNDS)
 
     @property

@@ -79,7 +79,8 @@ class Normalised(Reduction):
             pattern, order = Pattern((len(rows), len(cols)), i, j), None
         else:
             pattern, order = Pattern((len(rows), len(cols)), i, j).flip
-            values, weights = values[order].conj(), None if weights is None else weights[order]
+            values = values[order].conj()
+            weights = None if weights is None else weights[order]
         return cls(
             Completion(kind, pattern, values, parameter, weights),
             original,

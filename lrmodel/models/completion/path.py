@@ -17,7 +17,7 @@ from lrmodel.models.completion.form import Completion
 from lrmodel.models.completion.normalise import Normalised
 from lrmodel.models.completion.solvers.multipliers import largest_penalty
 
-_STEP = 0.7
+_STEP = 0.7  # the ratio of a penalty to the last: near enough for a warm start
 _LOWEST = 1e-11  # of the first penalty; a large offset in the data takes that far
 _NEGLIGIBLE = 1e-3  # a relative change in the held-out error
 
@@ -89,7 +89,7 @@ def trace(
     rng = np.random.default_rng([settings.seed, 2])
     masks = hold_out(form.pattern, form.values, rng, form.fixed)
     whole = Normalised.of(centred(form, center)[0])
-    top = (largest_penalty(whole.form, rng, 6) * whole.dual_unit or 1.0) * 1.05
+    top = (largest_penalty(whole.form, rng, 6) * whole.dual_unit or 1.0) * 1.05  # that estimate is a little low
     search = HeldOutSearch()
     with fitting(form, center, masks, whole, settings) as folds:
         watched = _Watched(folds, show)

@@ -19,12 +19,12 @@ from lrmodel.models.completion.uniqueness.tangent import Tangent
 
 # The factors are integers of these lengths, so that the solution's rank is exact although its entries are floats.
 _LEFT_BITS, _RIGHT_BITS = 26, 8
-_MOST_CONDITION = 1e6
+_MOST_CONDITION = 1e6  # the ratio of the solution's largest singular value to its least
 _MOST_SCALE = 1e100  # its square must be a float too
 _MOST_RATIO = 1e10  # between M and λY. The data hold their sum, which then keeps six digits of the smaller
 _DEFAULT_ETA = 0.95  # the most that is accepted if none is asked for
 _CELLS_TO_TRY = 50_000  # small instances are drawn again until one passes
-_MOST_DRAWS = 40
+_MOST_DRAWS = 40  # however small they are
 
 
 @dataclass(frozen=True, eq=False)

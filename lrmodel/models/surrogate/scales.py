@@ -20,7 +20,7 @@ from lrmodel.models.completion.form import Completion, Kind
 from lrmodel.models.surrogate.form import SurrogateCompletion
 
 _TOLERANCE, _STEPS = 1e-3, 40  # the fits only rank the parameters
-_MOST_SHIFTS = 20
+_MOST_SHIFTS = 20  # shifted copies of the gaps that may be held out
 _LOWEST = 1e-6  # of the data's norm. The bias of the gaps falls like the square of the scale
 _HEAVIEST = 100  # times the typical weight, so that no one held-out entry makes the choice
 _STIFFNESSES = (0.5, 8.0)  # penalty / scale², where both are chosen: a smooth shrinkage, and nearly a threshold

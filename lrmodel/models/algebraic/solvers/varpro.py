@@ -17,7 +17,8 @@ from lrmodel.linalg.marquardt import Expansion, descend
 from lrmodel.models.algebraic.form import Algebraic, Curve
 
 _ENOUGH = [Enough(starts=4)]
-_NEWTON_STEPS, _SLIDES = 30, 20
+_NEWTON_STEPS = 30  # to land a point on the curve
+_SLIDES = 20  # along the curve, to the foot of the perpendicular
 _UNEVEN = 1e2  # coordinates whose sizes differ by more are each taken in its own unit for a start
 _UPRIGHT = 1e-6  # the sine of a correction's angle to the normal; the cost errs by its square
 

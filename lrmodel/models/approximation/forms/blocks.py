@@ -7,9 +7,9 @@ import numpy as np
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.pattern import Pattern
 
-_MOST_CELLS = 1 << 22
-_MOST_BLOCKS = 24
-_BALANCING_SWEEPS = 8
+_MOST_CELLS = 1 << 22  # the search holds the pattern as a dense array
+_MOST_BLOCKS = 24  # each takes a pass over that array, and the later ones are small
+_BALANCING_SWEEPS = 8  # any number gives a valid bound
 
 
 def full_blocks(pattern: Pattern, rank: int) -> Iterator[Array]:
@@ -33,7 +33,8 @@ def full_blocks(pattern: Pattern, rank: int) -> Iterator[Array]:
             column = int(np.argmax(np.where(taken, -1, counts)))
             if (counts[column] - rank) * (n - rank) <= best:
                 break
-            stays, taken[column] = free[rows, column], True
+            taken[column] = True
+            stays = free[rows, column]
             rows, counts = rows[stays], counts - free[rows[~stays]].sum(axis=0)
             if (freedom := (len(rows) - rank) * (width - rank)) > best:
                 best, block = freedom, np.ix_(rows, np.flatnonzero(taken))

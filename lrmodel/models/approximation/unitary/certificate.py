@@ -20,7 +20,7 @@ from lrmodel.linalg.operators import GUARD
 from lrmodel.models.approximation.unitary.form import Unitary
 
 CANCELLED = 1e-8  # of ‖data‖²: a smaller difference has lost half its digits, and is summed entry by entry
-_MOST_SUMMED_CELLS = 1 << 26
+_MOST_SUMMED_CELLS = 1 << 26  # beyond it that sum takes too long, and random probes bound it
 # So many probes underestimate a squared norm by this factor with a probability below 1e-12.
 _PROBES, _PROBE_MARGIN = 96, 4
 

@@ -78,7 +78,8 @@ def _lagrangian(
     With e = b − x, eᴴE e ≥ 2⟨y, e⟩ − ⟨y, E⁻¹y⟩. What is then left of the objective is ‖√M∘X − Λ‖² plus a
     constant, for Λ = (N b + y)/√M, and under the rank limit that distance is at least Λ's tail.
     """
-    b, M, ridge, r, (m, n) = form.values, minorant.M, form.ridge, form.rank, form.shape
+    b, M, ridge = form.values, minorant.M, form.ridge
+    (m, n), r = form.shape, form.rank
     pull = ((M - ridge) * b + y) / np.sqrt(M)
     if m * n * n <= FULL_SVD_WORK or form.complete or 8 * r >= n:
         distance, evidence = tail(form.pattern.dense(pull), r, tol), Evidence.FLOAT

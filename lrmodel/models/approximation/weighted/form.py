@@ -87,7 +87,7 @@ class Weighted(PatternFit):
             return Dual(Y, self.ridge)
         return Dual(Y, as_matrix(data.entries(M) * (data.dual_unit / data.unit)))
 
-    def spread(self, norm: float) -> float:
+    def overshoot(self, norm: float) -> float:
         """The root mean square of a point of this Frobenius norm, over the largest entry of the data."""
         return norm / math.sqrt(math.prod(self.shape)) / float(abs(self.values).max() or 1)
 

@@ -11,7 +11,7 @@ from lrmodel.models.approximation.forms.blocks import separable_below
 from lrmodel.models.approximation.weighted.form import Weighted
 
 _ROOM = 1e-9  # keeps the excess positive, far above the rounding in M
-_BISECTIONS = 9
+_BISECTIONS = 9  # find the largest multiple to 4%, at one factorisation each
 
 
 class Multiplier(NamedTuple):

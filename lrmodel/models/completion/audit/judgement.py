@@ -16,7 +16,7 @@ from lrmodel.core.verdict import Comparison, Standard
 from lrmodel.data.typical import offset_free_sizes
 from lrmodel.linalg.arrays import EPS, Array, inner
 from lrmodel.linalg.lowrank import LowRank
-from lrmodel.models.completion import certificate as certificate
+from lrmodel.models.completion import certificate
 from lrmodel.models.completion.audit.mistakes import mistakes
 from lrmodel.models.completion.form import Completion, Kind
 from lrmodel.models.completion.normalise import Normalised
@@ -24,8 +24,7 @@ from lrmodel.models.completion.normalise import Normalised
 # Gaps to solve to, as shares of `tol`. The first settles all but the answers that are close to `tol` themselves.
 _SHARES = (0.1, 1e-3, 1e-5)
 _LOOSEST = 1e-6  # the diagnosis needs a good solution, whatever `tol` is
-_SMALL_LINE = 1e3  # lines differ by this much without being in different units
-_SVD_WORK = 4e9  # m·n·min(m, n) of an SVD that takes about a second
+_SMALL_LINE = 1e3  # rows or columns may differ in size by this factor and still be in one unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +65,11 @@ class Audit:
             value += 0.5 * misfit**2
         elif form.kind is Kind.SVT:
             value += 0.5 * inner(X.s, X.s)
-        violation, charged = _violation(form, e, certificate.error_terms(form, abs(offsets))), value
+        violation = _violation(form, e, certificate.error_terms(form, abs(offsets)))
+        charged = value  # what the answer costs once it is made feasible
         if e[form.fixed].any() or (form.kind is Kind.BALL and misfit > form.parameter):
             repaired = certificate.upper(form, X, 0)
-            if math.prod(X.shape) * min(X.shape) <= _SVD_WORK:
+            if math.prod(X.shape) * min(X.shape) <= certificate.MOST_SVD_WORK:
                 repaired = min(repaired, certificate.settle(form, repaired, 0), key=lambda upper: upper.value)
             charged = max(value, repaired.value)
         enclosure = certificate.enclosure(form, Upper(certificate.Feasible(X), charged), Lower(), abs(offsets))

@@ -13,7 +13,7 @@ from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.models.completion.proof.reduced import Reduced
 
-_SMALL_CELLS = 150
+_SMALL_CELLS = 150  # up to here an optimal pair is sought in rational numbers
 # How far a solver's pair may be from the exact one. Where the optimum is flat, that is the root of the gap.
 _PAIR_ERRORS = (1e-8, 1e-5, 1e-3, 3e-2)
 _REFINED_ERROR = 1e-11  # of a point after Gauss–Newton steps

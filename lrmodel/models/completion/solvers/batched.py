@@ -10,14 +10,15 @@ import numpy as np
 
 from lrmodel.linalg.arrays import Array, adjoint, inner
 from lrmodel.linalg.lowrank import LowRank
-from lrmodel.models.completion.solvers.descent import Dense, minimise
+from lrmodel.models.completion.solvers.descent import DenseFactors, minimise
 
 _ACCURACY = 2.5e-3  # the error, relative to the residual; held-out errors are then usually right to 0.2%
 _LEAST_RATIO = 0.4  # of a penalty to the last; a longer stride is taken in parts
-_STEPS, _ROUNDS = 40, 5
+_STEPS = 40  # of conjugate gradients, before a proximal step looks at the ranks again
+_ROUNDS = 5  # of both, for one penalty
 
 
-class Stack:
+class BatchedPath:
     """Minimises ½ Σ W|X − B|² + λ‖X‖_* for each matrix of the stacks B and W."""
 
     def __init__(self, B: Array, W: Array) -> None:
@@ -41,7 +42,8 @@ class Stack:
             following, last = max(penalty, _LEAST_RATIO * self._penalty), self.X
             self.X = last + (following - self._penalty) * self._slope
             self._settle(following, deadline)
-            self._penalty, self._slope = following, (self.X - last) / (following - self._penalty)
+            self._slope = (self.X - last) / (following - self._penalty)
+            self._penalty = following
         return time.perf_counter() < deadline
 
     def _settle(self, penalty: float, deadline: float) -> None:
@@ -50,8 +52,9 @@ class Stack:
         for _ in range(_ROUNDS):
             e, k = self.B - self.X, max(self.ranks)
             Z = np.concatenate([self._U[..., :k], adjoint(self._Vh[:, :k])], axis=1) * np.sqrt(self._s[:, None, :k])
-            goal = _ACCURACY * math.sqrt(inner(e, Y := W * e))
-            error, _ = minimise(Dense(Z, Y, W), goal, 0, _STEPS, deadline)
+            Y = W * e
+            goal = _ACCURACY * math.sqrt(inner(e, Y))
+            error, _ = minimise(DenseFactors(Z, Y, W), goal, 0, _STEPS, deadline)
             self.X = Z[:, :m] @ adjoint(Z[:, m:])
             self._shrink(penalty)
             if error <= goal:

@@ -11,14 +11,14 @@ from lrmodel.linalg.kernels import add, kernel
 from lrmodel.linalg.pattern import padded_width
 from lrmodel.models.completion.solvers.subproblem import Subproblem, ridge_cubic, ridge_pull
 
-# Large problems are bound by memory traffic, which single precision halves. It serves down to this error,
-# relative to the data; each descent starts from a residual in double precision, so nothing accumulates.
+# Entries × columns of Z from which a pass is bound by memory traffic, which single precision halves. Each descent
+# starts from a residual in double precision, so no rounding accumulates.
 _LARGE_WORK = 400_000
-_ITEMS_PER_THREAD = 250_000
+_ITEMS_PER_THREAD = 250_000  # fewer take less time than waking a thread
 
 
-class Compiled:
-    """`descent.Factors` from the factors Z and their weighted residual y, precise enough for an error of `goal`."""
+class SparseFactors:
+    """`descent.Factored` for the factors Z and their weighted residual y, precise enough for an error of `goal`."""
 
     def __init__(self, Z: Array, y: Array, problem: Subproblem, goal: float) -> None:
         self._pattern, self._ridge = pattern, ridge = problem.pattern, problem.ridge
@@ -32,13 +32,14 @@ class Compiled:
         magnitudes = squares(self.Z)
         scale = aligned_zeros(self.Z.shape, w.dtype)
         scale[:m], scale[m:] = pattern.both_times(w, magnitudes[:m], magnitudes[m:])
-        np.reciprocal(np.add(scale, 1 + ridge * magnitudes[:m].sum(axis=0) if ridge else 1, out=scale), out=scale)
+        scale += 1 + ridge * magnitudes[:m].sum(axis=0) if ridge else 1
+        np.reciprocal(scale, out=scale)  # the inverse of the Hessian's diagonal
         if dtype.kind == "c":
             w, scale = np.repeat(w, 2), np.repeat(scale, 2, axis=1)
         self._entries, self._real = (y, w, wp, wq), w.dtype.type
-        self._scale_gradient = _Sweep(_scale_gradient, self.Z, self._pull, scale, scaled)
-        self._turn, self._move = _Sweep(_turn, self.Z, self._D, scaled), _Sweep(_move, self.Z, self._D)
-        self._update_residual = _Sweep(_update_residual, y, wp, wq)
+        self._scale_gradient = _BoundKernel(_scale_gradient, self.Z, self._pull, scale, scaled)
+        self._turn, self._move = _BoundKernel(_turn, self.Z, self._D, scaled), _BoundKernel(_move, self.Z, self._D)
+        self._update_residual = _BoundKernel(_update_residual, y, wp, wq)
 
     def gradient(self) -> tuple[float, float]:
         Z, pull, m = self.Z, self._pull, self._pattern.shape[0]
@@ -60,7 +61,7 @@ class Compiled:
         self._update_residual(self._real(t))
 
 
-class _Sweep:
+class _BoundKernel:
     """An entrywise kernel bound to its arrays, which are cut into pieces for the threads."""
 
     def __init__(self, function: Any, *arrays: Array) -> None:

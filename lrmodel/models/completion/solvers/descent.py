@@ -31,14 +31,17 @@ def descend(
     problem: Subproblem, X: LowRank, goal: float, reduction: float, steps: int, request: Request
 ) -> tuple[LowRank, float, int]:
     """Improve X as `minimise` says; return the new X, its error and the steps taken."""
-    pattern, m, Z = problem.pattern, X.shape[0], np.vstack([X.U, X.V]) * np.sqrt(X.s)
+    pattern, m = problem.pattern, X.shape[0]
+    Z = np.vstack([X.U, X.V]) * np.sqrt(X.s)
     factors: Factored
     if pattern.small:
-        factors = Dense(Z, pattern.dense(problem.residual(X)), pattern.dense(problem.weight_vector), problem.ridge)
+        factors = DenseFactors(
+            Z, pattern.dense(problem.residual(X)), pattern.dense(problem.weight_vector), problem.ridge
+        )
     else:
-        from lrmodel.models.completion.solvers.compiled import Compiled
+        from lrmodel.models.completion.solvers.compiled import SparseFactors
 
-        factors = Compiled(Z, problem.residual(X), problem, goal)
+        factors = SparseFactors(Z, problem.residual(X), problem, goal)
     error, taken = minimise(factors, goal, reduction, steps, request.deadline)
     Z = factors.Z[:, : X.rank].astype(X.U.dtype)
     return LowRank.of_product(Z[:m], Z[m:]), error, taken
@@ -72,15 +75,17 @@ def _first_root(c0: float, c1: float, c2: float, c3: float) -> float:
         low, high = high, 2 * high
     t = high
     for _ in range(100):  # Newton's method, kept within the bracket
-        value, slope = c0 + t * (c1 + t * (c2 + t * c3)), c1 + t * (2 * c2 + 3 * t * c3)
+        value = c0 + t * (c1 + t * (c2 + t * c3))
+        slope = c1 + t * (2 * c2 + 3 * t * c3)
         if abs(value) <= -1e-6 * c0:
             return t
         low, high = (t, high) if value < 0 else (low, t)
-        t = guess if slope > 0 and low < (guess := t - value / slope) < high else 0.5 * (low + high)
+        newton = t - value / slope if slope > 0 else math.inf
+        t = newton if low < newton < high else 0.5 * (low + high)
     return low
 
 
-class Dense:
+class DenseFactors:
     """`Factored` for a dense weighted residual Y and weights W, or for a stack of such problems without a ridge."""
 
     def __init__(self, Z: Array, Y: Array, W: Array, ridge: float = 0.0) -> None:

@@ -23,8 +23,8 @@ from lrmodel.models.completion.form import Completion, Kind
 from lrmodel.models.completion.solvers.subproblem import Subproblem
 
 _FIRST_LEVEL = 0.05  # of the λ at which the solution becomes 0
-_LOWEST_LEVEL = 1e-7
-_LEVEL_STEP = 0.25
+_LOWEST_LEVEL = 1e-7  # likewise; the subproblem's weights are the inverse of the level
+_LEVEL_STEP = 0.25  # the ratio of a stage's level to the last
 _SLOW = 0.2  # with fixed entries, the level falls only when a stage leaves more than this of the last defect
 _EASY, _HARD = 20, 100  # passes: a lower level means fewer stages but harder ones, so it stays between these
 _INEXACTNESS = 0.25  # a stage ends when its error is this fraction of the change that the next one brings
@@ -32,7 +32,7 @@ _TINY, _MOST_IDLE = 1e-10, 50  # a relative error that rounding may explain, and
 _FIRST_STRICTNESS = 0.005  # the gap is usually some hundred times the objective's estimated excess
 
 
-class Inner(Protocol):
+class InnerMethod(Protocol):
     """A method for `Subproblem`s, which carries its iterate from one to the next."""
 
     X: LowRank
@@ -54,24 +54,29 @@ def largest_penalty(form: Completion, rng: np.random.Generator, depth: int) -> f
     return math.sqrt(ritz(lambda R: form.pattern.gram_times(y, R), start, depth)[0][0])
 
 
-def solve(form: Completion, request: Request, method: Callable[[LowRank], Inner], duals: bool = True) -> Candidates:
+def solve(
+    form: Completion, request: Request, method: Callable[[LowRank], InnerMethod], duals: bool = True
+) -> Candidates:
     """Candidates for `form` from an inner method. Without `duals`, no work is spent on those."""
     B, tol, constrained = form.values, request.tol, bool(form.fixed.any())
     solver = method(form.useful(request.start))
     top = largest_penalty(form, request.rng, 1)
-    ball = _Radius(form, top) if form.kind is Kind.BALL else None
-    penalty, level = ball.penalty if ball else form.parameter, _FIRST_LEVEL * top
+    ball = _PenaltySearch(form, top) if form.kind is Kind.BALL else None
+    penalty = ball.penalty if ball else form.parameter
+    level = _FIRST_LEVEL * top
     if solver.X.rank and not constrained:  # a warm start has passed the early stages
         level *= _LEVEL_STEP**3
     Z = np.zeros(len(B), B.dtype)
-    last_defect, last_change, strictness = math.inf, math.inf, _FIRST_STRICTNESS
+    last_defect = last_change = math.inf
+    strictness = _FIRST_STRICTNESS
     progress = _Progress()
     while True:
         Z0, variances = Z, penalty * form.variances
         mu = np.maximum(level - variances, 0)
         shifted = bool(np.any(mu))
         problem = Subproblem(form.pattern, B + mu * Z0 if shifted else B, 1 / (variances + mu), form.ridge)
-        final, began = not shifted and not ball, solver.passes
+        final = not shifted and not ball  # the subproblem is the model itself
+        began = solver.passes
         goal = _INEXACTNESS * _LEVEL_STEP * min(last_change, problem.size)
         while True:
             value = problem.value(solver.X)
@@ -92,10 +97,8 @@ def solve(form: Completion, request: Request, method: Callable[[LowRank], Inner]
             gap = yield Candidate(X, dual * form.nuclear_weight, promising, hint=solver.hint, final=converged)
             if converged:
                 return True
-            if promising:  # the gap goes with the error's square
-                reached = max(error / enough, change / enough, 0.01)
-                strictness *= reached**2 * (max(0.3 * tol / gap, 0.01) if gap > tol else 0.001)
-                strictness = max(strictness, EPS**2 / tol)
+            if promising:  # and yet the driver asks for more
+                strictness = _stricter(strictness, max(error, change) / enough, gap, tol)
             goal = _INEXACTNESS * change
             if not final and error <= goal:
                 break
@@ -109,6 +112,16 @@ def solve(form: Completion, request: Request, method: Callable[[LowRank], Inner]
         last_defect, last_change = defect, change
 
 
+def _stricter(strictness: float, reached: float, gap: float, tol: float) -> float:
+    """The next strictness, after an error of `reached` times the allowed one has left this gap.
+
+    The gap goes with the error's square, and the next try aims at 0.3·tol. A gap within `tol` that still did not
+    end the solve says nothing about how much is missing, so the try after it is far stricter.
+    """
+    shortfall = max(0.3 * tol / gap, 0.01) if gap > tol else 0.001
+    return max(strictness * (max(reached, 0.01) ** 2 * shortfall), EPS**2 / tol)
+
+
 class _Progress:
     """Tells when the error has come down to what rounding leaves of it."""
 
@@ -117,11 +130,13 @@ class _Progress:
 
     def has_ended(self, error: float) -> bool:
         """Take the latest relative error, and say whether it is tiny and has long ceased to halve."""
-        self._least, self._idle = (error, 0) if error < 0.5 * self._least else (self._least, self._idle + 1)
+        self._idle += 1
+        if error < 0.5 * self._least:
+            self._least, self._idle = error, 0
         return error <= _TINY and self._idle >= _MOST_IDLE
 
 
-class _Radius:
+class _PenaltySearch:
     """Finds the λ at which (P)'s misfit is the noise ball's δ."""
 
     def __init__(self, form: Completion, top: float) -> None:

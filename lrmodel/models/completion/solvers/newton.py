@@ -28,7 +28,7 @@ _MOST_PRODUCTS = 3e7  # order × columns²: the size of the arrays from which th
 _FIRST_SIGMA, _MOST_SIGMA = 1.5, 1e4  # times ‖B‖₂; X is rounded in proportion to σ
 _INEXACTNESS = 0.3  # a stage ends when its error is this fraction of its move, in the units of B
 _EASY, _HARD, _MOST_STEPS = 3, 6, 30  # steps of a stage: σ doubles or halves to keep them between the first two
-_RELIEF, _LEAST_CAUTION = 2.5, 1e-3
+_RELIEF, _LEAST_CAUTION = 2.5, 1e-3  # a full step divides the damping's factor by the first, down to the second
 _PATIENCE = 120  # steps in all; most problems take 30
 
 
@@ -39,7 +39,8 @@ class _Iterate:
         self._form, self._t, self._anchor, self.z = form, t, anchor, z
         self.shrinkage = Shrinkage(anchor + form.pattern.dense(t * z), t)
         self.X = X = self.shrinkage.X
-        self.dense, spread = X.dense(), weighted_square(z, form.variances)
+        self.dense = X.dense()
+        spread = weighted_square(z, form.variances)
         if form.kind is Kind.BALL:
             penalty = form.parameter / (math.sqrt(spread) or 1)
             cost = penalty * spread
@@ -48,7 +49,8 @@ class _Iterate:
         self._variances = penalty * form.variances
         self.gradient = form.values - self._variances * z - self.dense.take(form.pattern.cells)
         gain, energy = inner(form.values, z), 0.5 * float(X.s @ X.s) / t
-        self.value, self._rounding = gain - cost - energy, 30 * EPS * (abs(gain) + cost + energy + X.s.sum())
+        self.value = gain - cost - energy
+        self._rounding = 30 * EPS * (abs(gain) + cost + energy + X.s.sum())
         self.error = math.sqrt(inner(self.gradient, self.gradient))
 
     def improved(self, damping: float) -> "tuple[_Iterate, float]":
@@ -86,7 +88,10 @@ def _run(form: Completion, request: Request) -> Candidates:
                 break
         yield Candidate(at.X, at.z * form.nuclear_weight, hint=at.shrinkage.V)
         X0, z, total = at.dense, at.z, total + steps
-        sigma = min(sigma * (2 if steps <= _EASY else 1 if steps <= _HARD else 0.5), _MOST_SIGMA * top)
+        if steps <= _EASY:
+            sigma = min(2 * sigma, _MOST_SIGMA * top)
+        elif steps > _HARD:
+            sigma /= 2
     # Where singular values of X and of I − ZᴴZ vanish together, Newton's model is no guide.
     return (yield from factored.SOLVER.run(form, replace(request, start=at.X)))
 

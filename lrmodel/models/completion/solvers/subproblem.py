@@ -10,7 +10,7 @@ from lrmodel.linalg.arrays import Array, adjoint, inner, squares, weighted_squar
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.pattern import Pattern
 
-_MOST_SHARPENING_STEPS = 25
+_MOST_SHARPENING_STEPS = 25  # each is two passes over the data, and any number gives a valid dual point
 
 
 @dataclass(eq=False)

@@ -17,7 +17,7 @@ from lrmodel.linalg.operators import Operator, Shrinker
 from lrmodel.models.completion.form import Completion, Kind
 from lrmodel.models.completion.solvers.multipliers import largest_penalty
 
-_MOST_SWEEPS = 30
+_MOST_SWEEPS = 30  # of subspace iteration, for one shrinkage
 _MILD = 0.05  # τ/‖B‖ below which the dual is well conditioned and the rank high, so that this method is the fastest
 
 

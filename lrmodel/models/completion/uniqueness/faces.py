@@ -21,7 +21,7 @@ from lrmodel.models.completion.uniqueness.injectivity import rounding
 from lrmodel.models.completion.uniqueness.strict_duals import Failure, injectivity_evidence
 
 _MOST_WORK = 5e11  # entries × unknowns², some tens of seconds
-_ENTRIES_AT_ONCE = 4096
+_ENTRIES_AT_ONCE = 4096  # bounds the memory while the Gram matrix is summed
 _CLEAR = 10  # times the largest singular value that a flat optimum can hide within the gap
 
 

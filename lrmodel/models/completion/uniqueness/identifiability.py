@@ -13,7 +13,7 @@ from lrmodel.models.completion.uniqueness.tangent import DENSE_ORDER, Tangent
 
 _MOST_LINES = 100_000  # beyond these, the local test is not tried
 _MOST_ENTRIES = 1 << 27  # rank² × lines
-_NAMED = 5
+_NAMED = 5  # rows or columns in a message
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A certified c with ‖P_Ω H‖ ≥ c‖H‖ on the tangent space, from full factorisations with their rounding charged."""
+"""A certified c with ‖P_Ω H‖ ≥ c‖H‖ on the tangent space, from full factorisations that allow for their rounding."""
 
 import math
 from typing import Any
@@ -70,7 +70,9 @@ def _covering(W: Any, count: int) -> list[int]:
 def _on_columns(W: Array, U: Array, V: Array) -> float:
     """c with ‖W∘(AVᵀ + UCᵀ)‖² ≥ c²(‖A‖² + ‖C‖²) whenever VᵀC = 0, or 0. The rows of A are eliminated first."""
     (m, n), r = W.shape, U.shape[1]
-    rows, columns, outer, Q = _grams(W, V), _grams(W.T, U), _outer(U), np.linalg.qr(V)[0]
+    rows, columns = _grams(W, V), _grams(W.T, U)
+    outer = _outer(U)
+    Q = np.linalg.qr(V)[0]
     least = np.linalg.eigvalsh(rows).min()
     if least <= rounding(n) or W.sum() < r * (m + n - r):
         return 0.0

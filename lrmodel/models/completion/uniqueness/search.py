@@ -28,9 +28,9 @@ from lrmodel.models.completion.uniqueness.strict_duals import Failure, Strict, e
 
 _WIDEST = 0.01  # of the solution's norm: a larger radius says too little to be worth a status
 _SHARP = 1e-11  # the gap at which a solution's small singular values are its own, and not the solver's
-_SHARPENING_STEPS = 150
+_SHARPENING_STEPS = 150  # the most iterations that are spent on reaching that gap
 _DOUBTFUL = 1e-3  # of σ₁: a singular value below this, after a drop, may belong to no solution
-_MOST_RANKS = 4
+_MOST_RANKS = 4  # that are tried: the solution's own, and those at the steepest drops of its singular values
 
 
 @dataclass(frozen=True, eq=False)

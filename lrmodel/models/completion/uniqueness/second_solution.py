@@ -14,10 +14,10 @@ from lrmodel.linalg.pattern import Pattern
 from lrmodel.models.completion.certificate import upper
 from lrmodel.models.completion.form import Completion
 
-_MOST_CELLS = 4_000_000
+_MOST_CELLS = 4_000_000  # the search takes dense SVDs
 _MOST_WORDS = 4e7  # in the search for S: entries × rank²
 _VANISHES = 1e-8  # the norm on Ω of a direction of norm 1
-_SAME_VALUE = 1e-10
+_SAME_VALUE = 1e-10  # the relative gap within which a second point counts as optimal too
 # An optimum that is flat to second order has points this far apart with the same value, but no such S.
 _APART = 1e-5
 

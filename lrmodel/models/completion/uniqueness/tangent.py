@@ -18,11 +18,11 @@ from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.pattern import Pattern
 
 DENSE_ORDER = 1200  # r(m + n) up to which the normal equations are factorised
-_DENSE_JACOBIAN = 100_000
+_DENSE_JACOBIAN = 100_000  # cells up to which a dense product takes less time than the call of a sparse one
 _RIDGE = 1e-13  # keeps the normal equations solvable where the entries do not determine T
 _POWERS = (8, 32, 128, 512)  # Schatten norms that approach the spectral norm
-_STEPS = 40
-_MOST_NEWTON_STEPS = 8
+_STEPS = 40  # of L-BFGS, for each of those norms
+_MOST_NEWTON_STEPS = 8  # near an exact fit they converge quadratically
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ class Tangent:
     def dual_near(self, y: Array) -> Array:
         """The vector nearest to y with P_T Y = UVᵀ, which is to say YV = U and YᵀU = V."""
         target = np.concatenate([self.U.ravel(), self.V.ravel()])
-        for _ in range(2 * bool(self.order)):  # the second pass removes the error of the first
+        for _ in range(2 if self.order else 0):  # the second pass removes the error of the first
             y = y + self.jacobian @ self._solve(target - self.jacobian.T @ y)
         return y
 

@@ -18,7 +18,7 @@ from lrmodel.linalg.arrays import Array
 from lrmodel.models.surrogate.form import SurrogateCompletion
 from lrmodel.models.surrogate.solvers.restarts import restarted
 
-_GROWTH = 1.2
+_GROWTH = 1.2  # of ρ, whenever X and W are not being drawn together
 _PATIENCE = 10  # rounds in which X and W come no closer, after which the iteration is taken to be cycling
 _LONG, _LATE_GROWTH = 400, 1.03  # a run that drifts for longer than this is brought to rest
 
@@ -47,7 +47,9 @@ def _adaptive(form: SurrogateCompletion, request: Request) -> Candidates:
         apart, moved = float(np.linalg.norm(W - X)), float(np.linalg.norm(W - last))
         if max(apart, moved) <= 0.1 * request.tol * form.size:
             return True
-        closest, waited = (apart, 0) if apart < closest else (closest, waited + 1)
+        waited += 1
+        if apart < closest:
+            closest, waited = apart, 0
         if apart > moved or waited >= _PATIENCE:
             rho, closest, waited = _GROWTH * rho, apart, 0
         if next(rounds) > _LONG:

@@ -12,7 +12,10 @@ from lrmodel.models.surrogate.form import SurrogateCompletion
 def restarted(
     run: Callable[[SurrogateCompletion, Request], Candidates], form: SurrogateCompletion, request: Request
 ) -> Candidates:
-    """Each restart fills the gaps with noise of the data's size."""
+    """Each restart fills the gaps with noise of the data's size.
+
+    Only the restarts that the user asks for are made, so no rule of `core.restarts` is needed to end them.
+    """
     converged = yield from run(form, request)
     fit = form.fit
     for _ in range(request.restarts or 0):

@@ -15,9 +15,9 @@ from lrmodel.models.approximation.weighted.form import Weighted
 from lrmodel.models.approximation.weighted.minorant import Minorant, Multiplier
 
 _WORK = 1e9  # in all, with m·n² for a step: under a second
-_FEWEST_STEPS, _MOST_STEPS = 10, 2000
-_RESIDUAL = 1e-7
-_BALANCE_EVERY = 10
+_FEWEST_STEPS, _MOST_STEPS = 10, 2000  # if the work does not cover the first, the ascent is not begun
+_RESIDUAL = 1e-7  # ADMM's relative primal and dual residuals at which it has converged
+_BALANCE_EVERY = 10  # steps between changes of the penalty, each of which may cost a factorisation
 
 
 def multiplier(

@@ -47,7 +47,7 @@ def elimination(form: Weighted, values: Array, weights: Array, kernel: bool = Fa
     return KernelElimination(form.pattern, values, covariance)
 
 
-def _spread(factor: Array, own: Array, other: Array, size: int) -> Any:
+def _factor_jacobian(factor: Array, own: Array, other: Array, size: int) -> Any:
     """The sparse derivative of the entries of L Vᵀ by one factor, of `size` rows, given the other `factor`."""
     r = factor.shape[1]
     places = (own[:, None] * np.int64(r) + np.arange(r)).ravel()
@@ -78,7 +78,7 @@ class ImageElimination:
         return replace(self, pattern=pattern, values=self.values[order], W=self.W[order][:, order])
 
     def fit(self, V: Array, derivatives: bool = False) -> RowSolution:
-        J = _spread(V, self.pattern.rows, self.pattern.cols, self.pattern.shape[0])
+        J = _factor_jacobian(V, self.pattern.rows, self.pattern.cols, self.pattern.shape[0])
         pulled = adjoint(J) @ self.W
         solve = _solver(pulled @ J)
         L = solve(pulled @ self.values)
@@ -89,7 +89,7 @@ class ImageElimination:
 
     def gauss_newton(self, fitted: RowSolution) -> Array:
         (pulled, solve), n, r = fitted.basis, self.pattern.shape[1], fitted.L.shape[1]
-        J = _spread(fitted.L, self.pattern.cols, self.pattern.rows, n)
+        J = _factor_jacobian(fitted.L, self.pattern.cols, self.pattern.rows, n)
         cross = dense(pulled @ J)
         return (dense(adjoint(J) @ self.W @ J) - adjoint(cross) @ solve(cross)).reshape(n, r, n, r)
 
@@ -122,5 +122,5 @@ class KernelElimination:
 
     def gauss_newton(self, fitted: RowSolution) -> Array:
         (G, solve), n, r = fitted.basis, self.pattern.shape[1], fitted.L.shape[1]
-        J = dense(G @ _spread(fitted.L, self.pattern.cols, self.pattern.rows, n))
+        J = dense(G @ _factor_jacobian(fitted.L, self.pattern.cols, self.pattern.rows, n))
         return (adjoint(J) @ solve(J)).reshape(n, r, n, r)

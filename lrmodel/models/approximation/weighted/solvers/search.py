@@ -33,7 +33,7 @@ _PRECISION = 1e-4  # of `tol`: the relative gain at which a descent ends
 _LEAST_STEPS = 30  # of a descent, before its pace is judged against the best value
 _WARM_RIDGE, _WARM_SWEEPS = 0.05, 15  # the ridge is relative to the mean weight, with gaps as 0
 _STIFF = 1e8  # times the median: heavier weights make narrow valleys, so a descent first takes them at this
-_EASINGS = (1.0, 1e4, _STIFF)  # the same for the weights that levelling gives to huge lines
+_EASINGS = (1.0, 1e4, _STIFF)  # likewise, in turn, where rescaling huge rows or columns has made weights heavy
 _PENALTIES = (1e1, 1e3, 1e5, *[1e7] * 5)  # on fixed entries, in turn, relative to the heaviest other weight
 _MET = 1e-13  # the relative miss of fixed entries at which their multipliers are accurate enough
 _LAST_PENALTIES = (1e12, 1e16)  # make a tiny miss show in the cost, but leave no digits in its multiplier
@@ -83,8 +83,9 @@ def search(form: Weighted, request: Request, method: Method) -> Candidates:
     V = state.first(splittings[0].M if splittings else None)
     while True:
         before = state.value
-        its_turn = len(starts) % 2 == bool(request.start)  # the user's start is followed as it is
-        if its_turn and not form.complete and not starts.has_rival:
+        # Every other start is warmed. A start that the user gave is not, so then the second is the first to be.
+        is_warmed = len(starts) % 2 == bool(request.start)
+        if is_warmed and not form.complete and not starts.has_rival:
             V = state.warmed(V)
         pull = yield from state.descend(V)
         count = len(starts)
@@ -98,7 +99,8 @@ def search(form: Weighted, request: Request, method: Method) -> Candidates:
             state.pull = pull
             for minorant in splittings:
                 yield state.candidate(*multiplier(form, minorant, state.best, pull, request.rng))
-        elif state.due or count.bit_count() <= 2:  # not after every start: the driver would see a stall
+        # Ever more rarely, as at 1 to 6, 8, 9, 10, 12 and 16: the driver takes many equal candidates for a stall.
+        elif state.due or count.bit_count() <= 2:
             yield state.candidate()
         if starts.suffice(_enough(method.effort), request.restarts):
             break
@@ -217,7 +219,9 @@ class _Search:
             self.starts.steps += 1
             costs.append(fitted.cost)
             leads = fitted.cost < (1 - tol) * self.value and self._problem is not None
-            if self.due or (leads and self.starts.steps - self._reported > count // 8):
+            # A candidate costs an evaluation, so a long descent offers one only each time it has grown by an eighth.
+            has_grown = self.starts.steps - self._reported > count // 8
+            if self.due or (leads and has_grown):
                 if self._problem is not None:
                     self._offer(self._units.point(fitted.L, V))
                 yield self.candidate()

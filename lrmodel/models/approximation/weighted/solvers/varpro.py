@@ -27,9 +27,11 @@ MOST_UNKNOWNS = 12_000  # of the dense Gauss–Newton matrix: 1 GiB, held twice
 _AFFORDABLE = 0.08  # the effort of a step beyond which alternating projections are the default
 _FIRST_DAMPING, _MOST_DAMPING = 1e-2, 1e6  # relative to the mean curvature
 _NEAR = 1e-2  # the relative gain below which secant steps pay; earlier they lead to worse minima
-_SECANT_STEPS = 10
+_SECANT_STEPS = 10  # the most for one factorisation
+_SPENT = 0.03  # they end once one adds less than this share to what the factorisation has gained
 _CONDITION = 1e4  # of L, beyond which its directions are scaled to the same length
-_FEWEST_SWEEPS, _MOST_SWEEPS, _PROBE_PRECISION = 30, 200, 1e-8
+_FEWEST_SWEEPS, _MOST_SWEEPS = 30, 200  # limit the trial that shows whether sweeps alone converge
+_PROBE_PRECISION = 1e-8  # the relative gain at which that trial has converged
 
 
 def descend(problem: Elimination, V: Array, precision: float) -> Iterator[tuple[Array, RowSolution]]:
@@ -172,23 +174,29 @@ def _secant_steps(trial: _Trial, solve: Solve, pull: Array, cost: float) -> _Tri
         for (s, y, bend), weight in zip(pairs, reversed(weights), strict=True):
             move = move + (weight - inner(y, move) / bend) * s
         following = _Trial(trial.problem, trial.base, trial.step + move)
-        if not following.fitted.cost < trial.fitted.cost:
-            following = _Trial(trial.problem, trial.base, trial.step + (move := move / 3))
-        if not (gain := trial.fitted.cost - following.fitted.cost) > 0:
+        if not following.fitted.cost < trial.fitted.cost:  # one shorter try costs less than a new factorisation
+            move = move / 3
+            following = _Trial(trial.problem, trial.base, trial.step + move)
+        gain = trial.fitted.cost - following.fitted.cost
+        if not gain > 0:
             break
         trial = following
-        if gain < 0.03 * (cost - trial.fitted.cost):
+        if gain < _SPENT * (cost - trial.fitted.cost):
             break
     return trial
 
 
 def _effort(form: Weighted) -> float:
-    """Roughly the seconds of a step, from the sizes alone."""
-    (m, n), r, entries = form.shape, form.rank, len(form.pattern)
-    flops = 0.4 * (n * r) ** 3 + 100 * (n * r) ** 2 + entries * r * (0.25 * n * r + 600)
+    """Roughly the seconds of a step, from the sizes alone. Work outside BLAS counts as many times its flops."""
+    (m, n), r = form.shape, form.rank
+    factorisation = 0.4 * (n * r) ** 3 + 100 * (n * r) ** 2
+    assembly = len(form.pattern) * r * (0.25 * n * r + 600)
+    flops = factorisation + assembly
     if form.coupling is not None:
-        flops += 3e7 + 300 * r * form.coupling.size + 100 * m * n * r**2
-    return 3e-4 + flops * (3 if form.dtype.kind == "c" else 1) / 4e10
+        flops += alternating.coupling_flops(form) + 100 * m * n * r**2
+    if form.dtype.kind == "c":
+        flops *= 3
+    return 3e-4 + flops / alternating.FLOPS_PER_SECOND  # the first term is the overhead of the calls
 
 
 def _run(form: Weighted, request: Request) -> Candidates:
@@ -205,9 +213,11 @@ def _sweeps_that_suffice(form: Weighted, request: Request) -> int:
     if form.coupling is not None or len(form.fixed) or ratio < 3:
         return 0
     most = int(np.clip(3 * ratio, _FEWEST_SWEEPS, _MOST_SWEEPS))
-    form, V = balanced(form).form, gaussian(np.random.default_rng(0), (form.shape[1], form.rank), form.dtype)
+    form = balanced(form).form
+    V = gaussian(np.random.default_rng(0), (form.shape[1], form.rank), form.dtype)
     sweeps = sweep(elimination(form, form.values, form.weights), basis(V), _PROBE_PRECISION)
-    return most * all(count < most and request.seconds_left > 0 for count, _ in enumerate(sweeps))
+    converged = all(count < most and request.seconds_left > 0 for count, _ in enumerate(sweeps))
+    return most if converged else 0
 
 
 def _after_sweeps(most: int, problem: Elimination, V: Array, precision: float) -> Iterator[tuple[Array, RowSolution]]:

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.io
 import scipy.sparse
 
-from lrmodel.files.cells import Notation
+from lrmodel.files.cells import CellNotation
 from lrmodel.files.limits import check_shape
 from lrmodel.files.masks import choose_matrix
 from lrmodel.files.matrix import FileMatrix, observed_entries
@@ -88,7 +88,7 @@ def from_array(array: Any, options: ReadOptions, origin: int, mask: Any = None) 
     if (infinite := np.flatnonzero(np.isinf(values))).size:
         row, col = rows[infinite[0]] + origin, cols[infinite[0]] + origin
         raise ValueError(f"the entry in row {row}, column {col} is infinite, or too large for double precision")
-    kept = ~(np.isnan(values) | np.isin(values, Notation(missing=options.missing).missing_numbers))
+    kept = ~(np.isnan(values) | np.isin(values, CellNotation(missing=options.missing).missing_numbers))
     labels = [range(origin, origin + side) for side in array.shape]
     notes = []
     if not sparse and kept.sum() == array.size:

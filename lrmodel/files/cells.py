@@ -59,7 +59,7 @@ class CellError(ValueError):
 
 
 @dataclass(frozen=True)
-class Notation:
+class CellNotation:
     """How one file writes numbers and gaps.
 
     Attributes
@@ -160,7 +160,7 @@ class Notation:
         return None
 
 
-def find_notation(rows: Sequence[Sequence[str]], separator: str, missing: tuple[str, ...]) -> Notation:
+def find_notation(rows: Sequence[Sequence[str]], separator: str, missing: tuple[str, ...]) -> CellNotation:
     """Tell the decimal mark from the first rows, or raise a ValueError if it might be a thousands separator."""
     cells = [_bare(cell) for cell in dict.fromkeys(cell for row in rows for cell in row)]
     marked = [cell for cell in cells if "." in cell or "," in cell]
@@ -172,7 +172,7 @@ def find_notation(rows: Sequence[Sequence[str]], separator: str, missing: tuple[
     mark = max(readable, key=lambda mark: len(readable[mark]))
     if readable[mark]:
         grouped = not all(map(_number_pattern(mark, grouped=False).fullmatch, readable[mark]))
-        return Notation(mark, missing, grouped=grouped)
+        return CellNotation(mark, missing, grouped=grouped)
 
     # The locales that write a thousand as 1.000 separate cells by semicolons or tabs.
     has_whole_numbers = any(_BELOW_THOUSAND.fullmatch(_bare(cell)) for row in rows for cell in row[1:])
@@ -181,7 +181,7 @@ def find_notation(rows: Sequence[Sequence[str]], separator: str, missing: tuple[
         if "," in cell or point_is_doubtful:
             line = next(line for line, row in enumerate(rows, 1) if cell in map(_bare, row))
             raise ValueError(f"line {line}: {_either_way(cell)}")
-    return Notation(".", missing, certain=False)
+    return CellNotation(".", missing, certain=False)
 
 
 def number_format(column: Sequence[str]) -> str:

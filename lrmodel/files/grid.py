@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from lrmodel.files import delimited
-from lrmodel.files.cells import NUMBER, CellError, Notation, TypedCell, as_id, find_notation, is_blank
+from lrmodel.files.cells import NUMBER, CellError, CellNotation, TypedCell, as_id, find_notation, is_blank
 from lrmodel.files.delimited import TextStyle
 from lrmodel.files.header import count_further_names, count_titles, has_header, join_names
 from lrmodel.files.options import ReadOptions
@@ -54,7 +54,7 @@ class CellGrid:
     rows: RowSource
     suffix: str
     style: TextStyle
-    notation: Notation
+    notation: CellNotation
     width: int
     titles: int
     start: int
@@ -156,7 +156,7 @@ def read_grid(path: Path, options: ReadOptions) -> CellGrid:
 
 
 def _split_head(
-    head: list[list[str]], width: int, notation: Notation, options: ReadOptions
+    head: list[list[str]], width: int, notation: CellNotation, options: ReadOptions
 ) -> tuple[int, int, list[str] | None, list[list[str]]]:
     """Return the number of lines above the header and above the body, the column names, and the first rows."""
     titles = count_titles(head, width, notation) if options.skip_rows is None else options.skip_rows
@@ -182,7 +182,7 @@ def _split_head(
     return top, [top, *others][further] + 1, header, below[further:]
 
 
-def _sheet(path: Path, options: ReadOptions) -> tuple[RowSource, Notation]:
+def _sheet(path: Path, options: ReadOptions) -> tuple[RowSource, CellNotation]:
     """Return a sheet's rows, with its numbers written in the notation of its text cells."""
     from lrmodel.files import workbook  # pandas and openpyxl are slow to import
 
@@ -202,15 +202,15 @@ def _parquet_grid(path: Path, suffix: str, options: ReadOptions) -> CellGrid:
     frame, index_columns = parquet.read_frame(path)
     rows = partial(parquet.read_rows, frame)
     header, *sample = _head(rows, options)
-    notation = Notation(missing=options.missing)
+    notation = CellNotation(missing=options.missing)
     return CellGrid(
         path, rows, suffix, TextStyle(), notation, len(header), 0, 1, header, sample, (), index_columns, frame
     )
 
 
-def _notation(head: list[list[str]], separator: str, options: ReadOptions) -> Notation:
+def _notation(head: list[list[str]], separator: str, options: ReadOptions) -> CellNotation:
     if options.decimal:
-        return Notation(options.decimal, options.missing, grouped=True)
+        return CellNotation(options.decimal, options.missing, grouped=True)
     return find_notation(head, separator, options.missing)
 
 

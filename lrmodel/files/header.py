@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lrmodel.files.cells import YEARS, Notation, is_blank
+from lrmodel.files.cells import YEARS, CellNotation, is_blank
 from lrmodel.files.labels import names_an_index
 
 Rows = Sequence[list[str]]
@@ -13,7 +13,7 @@ Rows = Sequence[list[str]]
 _COMPARED = 50  # rows that a possible header is compared with
 
 
-def count_titles(head: Rows, width: int, notation: Notation) -> int:
+def count_titles(head: Rows, width: int, notation: CellNotation) -> int:
     """Return the number of lines above the table: comments, and lines of a few words.
 
     A few words in a line of the table's width could also be a row with no data, or a short header. They are a
@@ -32,7 +32,7 @@ def count_titles(head: Rows, width: int, notation: Notation) -> int:
     return max((k + 1 for k in above if len(head[k]) != width), default=0)
 
 
-def has_header(first: list[str], below: Rows, notation: Notation, line: int) -> bool:
+def has_header(first: list[str], below: Rows, notation: CellNotation, line: int) -> bool:
     """Tell whether the first row names the columns, or raise a ValueError if it could be data as well."""
     verdict = _is_header(first, below, notation)
     if verdict is None:
@@ -43,7 +43,7 @@ def has_header(first: list[str], below: Rows, notation: Notation, line: int) -> 
     return verdict
 
 
-def count_further_names(header: list[str], body: Rows, notation: Notation, line: int) -> int:
+def count_further_names(header: list[str], body: Rows, notation: CellNotation, line: int) -> int:
     """Return how many rows of the body, which starts at this line, go on with the header.
 
     A row does if it tells apart columns that share a name, with words or recurring years, as "min,max,min,max" below
@@ -92,7 +92,7 @@ def _filled_rightwards(level: list[str]) -> list[str]:
     return names
 
 
-def _could_be_title(row: list[str], width: int, notation: Notation) -> bool:
+def _could_be_title(row: list[str], width: int, notation: CellNotation) -> bool:
     if row[0].startswith("#") and len(row) != width:
         return True
     filled = [cell for cell in row if cell.strip()]
@@ -103,7 +103,7 @@ def _could_be_title(row: list[str], width: int, notation: Notation) -> bool:
     return len(filled) <= max(1, width // 2) and not any(map(notation.is_number, filled))
 
 
-def _is_header(first: list[str], below: Rows, notation: Notation) -> bool | None:
+def _is_header(first: list[str], below: Rows, notation: CellNotation) -> bool | None:
     """Tell whether a row is a header, with None for one that could be data as well."""
     below = [row for row in below[:_COMPARED] if len(row) == len(first)]
     columns = _number_columns(below, notation) if below else list(range(len(first)))
@@ -152,11 +152,11 @@ def _stands_out(names: np.ndarray, data: np.ndarray) -> bool:
     return bool(numbering or alone_whole or beyond_data or alone_ordered)
 
 
-def _number_columns(rows: Rows, notation: Notation) -> list[int]:
+def _number_columns(rows: Rows, notation: CellNotation) -> list[int]:
     return [k for k, column in enumerate(zip(*rows, strict=True)) if not notation.is_text(column)]
 
 
-def _numbers(rows: Rows, places: list[int], notation: Notation) -> np.ndarray:
+def _numbers(rows: Rows, places: list[int], notation: CellNotation) -> np.ndarray:
     """Return these columns of the rows, with NaN for gaps and words."""
     values = [notation.read(row[k]) for row in rows for k in places]
     return np.array(values, float).reshape(len(rows), len(places))

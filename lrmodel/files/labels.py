@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lrmodel.files.cells import YEARS, Notation
+from lrmodel.files.cells import YEARS, CellNotation
 
 _ID = re.compile(
     r"(?i:(.*[ _.-]|user|item|customer|patient|subject|sample|product|row)?id|zip|postcode|date|timestamp"
@@ -23,7 +23,7 @@ def names_an_index(name: str) -> bool:
     return any(pattern.fullmatch(name) for pattern in (_ID, _CALENDAR, _INDEX))
 
 
-def holds_labels(place: int, header: list[str] | None, column: Sequence[str], notation: Notation) -> bool:
+def holds_labels(place: int, header: list[str] | None, column: Sequence[str], notation: CellNotation) -> bool:
     """Tell whether a column plainly names rows: by its text, by its own name, or by its leading zeros."""
     if header and _ID.fullmatch(header[place]):
         return True
@@ -66,7 +66,7 @@ def doubtful_column(array: np.ndarray, stated: list[int], *, leads: bool) -> tup
     return None
 
 
-def _holds_words(place: int, column: Sequence[str], notation: Notation) -> bool:
+def _holds_words(place: int, column: Sequence[str], notation: CellNotation) -> bool:
     """A column with a number in it holds measurements, unless it is the first and gives each row its own name."""
     filled = (cell for cell in column if not notation.is_gap(cell))
     first = next(filled, None)
@@ -75,7 +75,7 @@ def _holds_words(place: int, column: Sequence[str], notation: Notation) -> bool:
     return place == 0 and len(set(column)) == len(column) and notation.is_text(column)
 
 
-def _holds_dates(name: str, column: Sequence[str], notation: Notation) -> bool:
+def _holds_dates(name: str, column: Sequence[str], notation: CellNotation) -> bool:
     """Tell whether a column named like a part of a date holds that. Only years are often left out where they repeat."""
     values = np.array([notation.read(cell) for cell in set(column)], float)
     if name.casefold() in ("year", "yr", "fy") and np.isin(values[~np.isnan(values)], YEARS).all():

@@ -94,14 +94,16 @@ def check(
             surrogate=None if tau is None else SVT(tau),
             center=centring,
         )
-    dual, offset = None, centred(Completion(Kind.EXACT, found.pattern, found.values), centring)[1]
+    dual = None
+    offset = centred(Completion(Kind.EXACT, found.pattern, found.values), centring)[1]
     if dual_file:
         with blaming(dual_file):
             dual = read_filled(dual_file, matrix, reading)
     with blaming(answer):
         given: Any = read_factors(answer, matrix, offset)
         if given is None:  # `complete` leaves the cells empty about which the data say nothing
-            given, coverage = read_filled(answer, matrix, reading) / matrix.units, Coverage.of(found.pattern)
+            given = read_filled(answer, matrix, reading) / matrix.units
+            coverage = Coverage.of(found.pattern)
             unknown = (coverage.row_part[:, None] != coverage.column_part) | (coverage.column_part < 0)
             given = np.where(np.isnan(given) & unknown, offset, given)
         verdict = model.check(given, dual=dual, tol=tol, atol=atol, feasibility_tol=feasibility_tol)

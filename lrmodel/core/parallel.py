@@ -48,7 +48,8 @@ def drive_spread(
 
 def _split(settings: Settings) -> list[Settings]:
     """About √restarts tasks, which share the restarts and any limit on the iterations."""
-    restarts, limit = int(settings.restarts or 0), settings.max_iterations
+    restarts = int(settings.restarts or 0)
+    limit = settings.max_iterations
     count = max(1, min(math.isqrt(restarts), restarts // _LEAST_SHARE))
     seeds = [settings.seed, *np.random.SeedSequence([settings.seed, 3]).generate_state(count - 1).tolist()]
 

@@ -159,6 +159,7 @@ def _ids(ids: Any, axis: int, size: int | None) -> tuple[Array, int, Any]:
     if array.dtype.kind == "f":
         bad |= array != np.floor(array)
     if bad.any():
-        k, limit = int(np.argmax(bad)), "up" if size is None else f"to {size - 1}"
+        k = int(np.argmax(bad))
+        limit = "up" if size is None else f"to {size - 1}"
         raise ValueError(f"triplet {k} has the {what} {array[k]}, but {what}s are whole numbers from 0 {limit}")
     return array, int(array.max(initial=0)) + 1 if size is None else size, None

@@ -18,7 +18,9 @@ def line_sizes(pattern: Pattern, values: Array) -> tuple[Array, Array]:
     (m, n), used = pattern.shape, values != 0
     if not used.any():
         return np.zeros(m), np.zeros(n)
-    i, j, logs = pattern.rows[used], pattern.cols[used], np.log(abs(values[used]))
+    i = pattern.rows[used]
+    j = pattern.cols[used]
+    logs = np.log(abs(values[used]))
     columns = _means(logs, j, n) / 2  # where the data cannot tell a row's unit from a column's, each takes half
     for _ in range(_SWEEPS):
         rows = _means(logs - columns[j], i, m)

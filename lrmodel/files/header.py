@@ -56,7 +56,8 @@ def count_further_names(header: list[str], body: Rows, notation: CellNotation, l
     names_index = notation.is_word(below[0][0]) and is_blank(below[0][1:])
     places = [k for k in _number_columns(below, notation) if k >= names_index and not notation.is_gap(row[k])]
     are_words = 2 * sum(notation.is_word(row[k]) for k in places) > len(places)
-    numbers, data = _numbers([row], places, notation)[0], _numbers(below, places, notation)
+    numbers = _numbers([row], places, notation)[0]
+    data = _numbers(below, places, notation)
     are_years = len(places) > 1 and _are_years_above_data(numbers, data)
     names = _filled_rightwards(header)
     upper, lower = {names[k] for k in places}, {row[k] for k in places}
@@ -112,11 +113,13 @@ def _is_header(first: list[str], below: Rows, notation: CellNotation) -> bool | 
     if not places or len(words) > len(places):
         return bool(words)
 
-    names, data = _numbers([first], places, notation)[0], _numbers(below, places, notation)
+    names = _numbers([first], places, notation)[0]
+    data = _numbers(below, places, notation)
     if (len(names) > 1 or words) and _are_years_above_data(names, data):
         return True
     if words:  # "id,1,2,3", or else a slip in a row of data
-        return True if words == [0] and (names_an_index(first[0]) or _is_ordered(names)) else None
+        names_the_corner = words == [0] and (names_an_index(first[0]) or _is_ordered(names))
+        return True if names_the_corner else None
     has_gap = any(notation.is_gap(first[k]) and not is_blank([row[k] for row in below]) for k in columns if k > 0)
     if not below or has_gap or len(set(names)) < len(names):
         return False

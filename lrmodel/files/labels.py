@@ -91,7 +91,9 @@ def _could_be_dates(values: np.ndarray) -> bool:
     """Tell whether whole numbers are all dates such as 20241231, or are Unix times in order."""
     if len(values) < 3 or (values % 1).any():
         return False
-    year, month, day = values // 10_000, values // 100 % 100, values % 100
+    year = values // 10_000
+    month = values // 100 % 100
+    day = values % 100
     if _could_be_years(year) and ((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all():
         return True
     if len(values) < _TELLING or not _are_in_order(values):

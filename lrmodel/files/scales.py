@@ -42,7 +42,8 @@ def column_scales(cols: np.ndarray, values: np.ndarray, width: int) -> np.ndarra
 
 def _spreads(cols: np.ndarray, values: np.ndarray, width: int) -> np.ndarray:
     """Return the standard deviation of each column, and 0 for a constant or empty one."""
-    sizes, means = np.full(width, np.finfo(float).tiny), np.zeros(width, values.dtype)
+    sizes = np.full(width, np.finfo(float).tiny)
+    means = np.zeros(width, values.dtype)
     np.maximum.at(sizes, cols, abs(values))
     values, counts = values / sizes[cols], np.bincount(cols, minlength=width).clip(min=1)  # no square overflows
     np.add.at(means, cols, values)

@@ -27,7 +27,8 @@ def read_table(grid: CellGrid, options: ReadOptions) -> FileMatrix:
     lines, rows = zip(*(filled if labels else body), strict=True)
 
     numbers = _read_numbers(grid, rows, places, options)
-    labels, places = sorted({*labels, *places} - set(numbers)), list(numbers)
+    labels = sorted({*labels, *places} - set(numbers))
+    places = list(numbers)
     if not places:
         raise ValueError("has no column of numbers; if its cells were not told apart, pass --separator")
     array = np.column_stack([numbers.pop(k) for k in places])

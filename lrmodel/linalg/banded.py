@@ -43,7 +43,8 @@ def by_cholesky(G: Any, softness: float, order: Order) -> Solve:
     (place, unknowns, width), adjoint = order, G.conj().T.tocsr()
     gram = G @ adjoint
     i, j = np.repeat(place, np.diff(gram.indptr)), place[gram.indices]
-    band, lower = np.zeros((width + 1, len(place)), G.dtype, order="F"), i >= j
+    band = np.zeros((width + 1, len(place)), G.dtype, order="F")
+    lower = i >= j
     band[(i - j)[lower], j[lower]] = gram.data[lower]
     band[0] += softness
     factor = scipy.linalg.cholesky_banded(band, overwrite_ab=True, lower=True, check_finite=False)
@@ -71,7 +72,8 @@ def by_elimination(W: Any, G: Any, softness: float, order: Order) -> Solve:
     def add(i: Array, j: Array, values: Array) -> None:
         np.add.at(band.ravel(), j * (3 * width) + 2 * width + i, values)
 
-    rows, columns = np.repeat(place[size:], np.diff(G.indptr)), place[G.indices]
+    rows = np.repeat(place[size:], np.diff(G.indptr))
+    columns = place[G.indices]
     add(rows, columns, G.data)
     add(columns, rows, G.data.conj())
     add(np.repeat(place[:size], np.diff(W.indptr)), place[W.indices], balance * W.data)

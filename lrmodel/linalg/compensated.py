@@ -19,7 +19,9 @@ def _halves(a: float) -> tuple[float, float]:
 @compiled
 def _add_product(total: float, lost: float, a: float, b: float) -> tuple[float, float]:
     """total + a·b, rounded, and `lost` plus all that the rounding loses."""
-    (a_high, a_low), (b_high, b_low), product = _halves(a), _halves(b), a * b
+    a_high, a_low = _halves(a)
+    b_high, b_low = _halves(b)
+    product = a * b
     lost += a_low * b_low - (((product - a_high * b_high) - a_low * b_high) - a_high * b_low)
     rounded = total + product
     taken = rounded - total
@@ -45,7 +47,10 @@ def impulse_response(diagonal: Array, above: Array, length: int) -> Array:
             imag, imag_lost = _add_product(feed.imag, carried.imag, pole.real, own.imag)
             imag, imag_lost = _add_product(imag, imag_lost, pole.imag, own.real)
             imag, imag_lost = _add_product(imag, imag_lost, above[j], x[j + 1].imag)
-            x[j], lost[j], feed, feed_lost = complex(real, imag), complex(real_lost, imag_lost), own, own_lost
+            x[j] = complex(real, imag)
+            lost[j] = complex(real_lost, imag_lost)
+            feed = own
+            feed_lost = own_lost
     return out
 
 

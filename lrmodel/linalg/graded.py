@@ -15,8 +15,10 @@ from lrmodel.linalg.lowrank import LowRank
 
 def qr(A: Array) -> tuple[Array, Array]:
     """A = Q T with orthonormal Q, where the rows of T descend in size. T is a triangle with its columns permuted."""
-    k, by_size = min(A.shape), np.argsort(-abs(A).max(axis=1, initial=0))
-    Q, T = np.empty((len(A), k), A.dtype), np.empty((k, A.shape[1]), A.dtype)
+    k = min(A.shape)
+    by_size = np.argsort(-abs(A).max(axis=1, initial=0))
+    Q = np.empty((len(A), k), A.dtype)
+    T = np.empty((k, A.shape[1]), A.dtype)
     if k:
         work = 64 * (A.shape[1] + 1)  # room for blocked code
         reflectors, pivots, scales, *_ = routine("geqp3", A.dtype)(A[by_size], work, overwrite_a=True)

@@ -31,7 +31,8 @@ def _flushed(x: complex) -> complex:
 def _fill(
     diagonal: Array, above: Array, starts: Array, backward: Array, first: float, inputs: Array, out: Array
 ) -> None:
-    length, x = out.shape[1], np.zeros(len(diagonal) + 1, np.complex128)
+    length = out.shape[1]
+    x = np.zeros(len(diagonal) + 1, np.complex128)
     for c in range(len(starts) - 1):
         head, row = starts[c], inputs[c % len(inputs)]
         times = range(length - 1, -1, -1) if backward[c] else range(0, length, 1)
@@ -155,7 +156,8 @@ class Modes(Subspaces):
     def continued(self, length: int, steps: int) -> Array:
         """The `steps` samples that follow `basis(length)`. Those of a growing mode may overflow."""
         diagonal, above, starts, backward, _ = self._layout
-        later, state = np.empty((len(diagonal), steps), complex), self._impulse(length)[:, -1]
+        later = np.empty((len(diagonal), steps), complex)
+        state = self._impulse(length)[:, -1]
         J = np.diag(diagonal) + np.diag(above[:-1], 1) + np.eye(len(diagonal), k=-1)
         J[starts[1:-1], starts[1:-1] - 1] = 0
         for c in np.flatnonzero(backward):

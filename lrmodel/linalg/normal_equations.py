@@ -173,7 +173,8 @@ def _sparse_solver(M: Any, added: Array) -> Solve:
     if not hubs.any():
         return inner.solve
     order = np.concatenate([rest[np.argsort(inner.perm_c)], np.flatnonzero(hubs)])
-    whole, back = _sparse_factors(matrix[order][:, order], "NATURAL"), np.argsort(order)
+    whole = _sparse_factors(matrix[order][:, order], "NATURAL")
+    back = np.argsort(order)
     return lambda r: whole.solve(r[order])[back]
 
 

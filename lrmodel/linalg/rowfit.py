@@ -56,7 +56,8 @@ class RowFit:
         """Solve by a QR factorisation for each group. `gauss_newton` needs `derivatives`."""
         offsets, r = self._groups.offsets, V.shape[1]
         groups, distinct = len(offsets) - 1, int(offsets[-1])
-        L, y = np.empty((self.pattern.shape[0], r), V.dtype), np.empty_like(self.values)
+        L = np.empty((self.pattern.shape[0], r), V.dtype)
+        y = np.empty_like(self.values)
         basis = np.empty((r, distinct * derivatives), V.dtype)
         arguments = *self._data, np.ascontiguousarray(V), L, y, basis
         worthwhile = distinct * r * r // _WORK_PER_THREAD
@@ -95,11 +96,15 @@ def _fit(
 ) -> float:  # fmt: skip
     """Modified Gram–Schmidt on [√w·V; √ridge·I], which is backward stable with the data as a last column."""
     n, r = V.shape
-    Q, T, b = np.empty((r, n + r + 8), V.dtype), np.empty((r, r), V.dtype), np.empty(n + r + 8, V.dtype)
+    Q = np.empty((r, n + r + 8), V.dtype)
+    T = np.empty((r, r), V.dtype)
+    b = np.empty(n + r + 8, V.dtype)
     cost = 0.0
     for g in range(first, last):
         at, k = starts[order[firsts[g]]], offsets[g + 1] - offsets[g]
-        length, least, root = (k + r + 7) // 8 * 8, np.inf, roots[at : at + k]
+        length = (k + r + 7) // 8 * 8
+        least = np.inf
+        root = roots[at : at + k]
         for e in range(k):
             least = min(least, root[e])
             for a in range(r):
@@ -151,7 +156,8 @@ def _assemble(
     for j in range(n):
         for top in range(starts[j], starts[j + 1], height):
             members = groups[top : min(top + height, starts[j + 1])]
-            P, moments = np.zeros((len(members), j + 1), L.dtype), np.empty((len(members), r * r), L.dtype)
+            P = np.zeros((len(members), j + 1), L.dtype)
+            moments = np.empty((len(members), r * r), L.dtype)
             for t, g in enumerate(members):
                 place = places[top + t]
                 k, into, where = place + 1 - offsets[g], P[t], cols[offsets[g] :]

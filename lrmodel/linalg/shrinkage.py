@@ -31,8 +31,11 @@ class Shrinkage:
 
         U, V = self._U[rows].conj(), self.V[cols]
         if V.dtype.kind == "c":
-            rows, U, V = rows.repeat(2), U.repeat(2, axis=0), np.stack([V, 1j * V], axis=1).reshape(-1, len(s))
-        K, Kh = U[:, :, None] * V[:, None, :r], (V[:, :, None] * U[:, None, :r]).conj()
+            rows = rows.repeat(2)
+            U = U.repeat(2, axis=0)
+            V = np.stack([V, 1j * V], axis=1).reshape(-1, len(s))
+        K = U[:, :, None] * V[:, None, :r]
+        Kh = (V[:, :, None] * U[:, None, :r]).conj()
         H = _products(K, (a - ratio) * K + b * Kh) + _products(Kh[:, r:], a[r:] * Kh[:, r:] + b[r:] * K[:, r:])
         return H + (rows[:, None] == rows) * _products(V[:, :r] * ratio, V[:, :r])
 

@@ -50,7 +50,9 @@ def inpaint(image: Any, missing: Any, *, seed: int = 0, show: Callable[[str], No
     show
         Is told which tile is being filled.
     """
-    dtype, values, missing = np.asarray(image).dtype, containers.numbers(image, "image"), np.asarray(missing)
+    dtype = np.asarray(image).dtype
+    values = containers.numbers(image, "image")
+    missing = np.asarray(missing)
     if values.ndim not in (2, 3) or values.dtype.kind == "c":
         raise ValueError(f"image must be real, and height × width or height × width × channels, not {values.shape}")
     if missing.dtype != bool or missing.shape != values.shape[:2]:

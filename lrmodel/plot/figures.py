@@ -53,7 +53,8 @@ def _panels(result: Result) -> list[Callable[[Any, Axes], Axes]]:
     if not has_point(result):
         return [convergence]
     seen, has_matrix = observed(result)[0], result.rank is not None
-    fitted, has_poles = isinstance(result.answer, StructuredAnswer), getattr(result.details, "poles", None) is not None
+    fitted = isinstance(result.answer, StructuredAnswer)
+    has_poles = getattr(result.details, "poles", None) is not None
     suits: dict[Callable[[Any, Axes], Axes], bool] = {
         series: fitted and (has_poles or result.answer.setting.like.ndim == 1),  # type: ignore[attr-defined]
         poles: has_poles,

@@ -38,7 +38,8 @@ def series(result: Result, ax: Axes | None = None, *, forecast: int = 0) -> Axes
     records = getattr(result.details, "_records", None)
     dt, lengths = (1, [len(data)]) if records is None else (records.dt, [len(y) for y, _ in records.outputs])
     ends = np.cumsum(lengths)[:-1]
-    t, shown = np.arange(len(data) + forecast) * dt, min(data.shape[1], _MOST_CHANNELS)
+    t = np.arange(len(data) + forecast) * dt
+    shown = min(data.shape[1], _MOST_CHANNELS)
     dots = {"markersize": 5 if len(data) < 300 else 2, "alpha": 0.55, "rasterized": data.size > _MOST_DOTS}
     for k in range(shown):
         ax.plot(t[: len(data)], data[:, k].real, ".", color=f"C{k}" if shown > 1 else QUIET, **dots)  # type: ignore[arg-type]
@@ -93,7 +94,8 @@ def curve(result: Result, ax: Axes | None = None) -> Axes:
         raise ValueError("a curve comes from the result of algebraic_fit to points with two coordinates")
     answer: Any = result.answer
     ax, form = axes(ax), answer.form
-    given, moved = answer.centre + answer.unit * form.points, answer.matrix()
+    given = answer.centre + answer.unit * form.points
+    moved = answer.matrix()
     # The polynomial is well conditioned only in the form's own coordinates.
     margin = 0.15 * np.ptp(form.points, axis=0).max() or 1.0
     x, y = np.linspace(form.points.min(axis=0) - margin, form.points.max(axis=0) + margin, _GRID).T

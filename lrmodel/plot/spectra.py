@@ -40,7 +40,8 @@ def spectrum(result: Result, ax: Axes | None = None) -> Axes:
     if not isinstance(result.answer, CompletionAnswer) or result.outcome.lower.dual is None:
         return ax
     original = result.answer.setting.normalised.original
-    limit, (shares, exact) = original.nuclear_weight, _dual_spectrum(result)
+    limit = original.nuclear_weight
+    shares, exact = _dual_spectrum(result)
     name = {Kind.PENALISED: f"λ = {limit:.3g}", Kind.SVT: f"τ = {limit:.3g}"}.get(original.kind, "limit 1")
     right = ax.twinx()
     (dots,) = right.plot(np.arange(1, len(shares) + 1), limit * shares, "o", color=DUAL, markersize=4)
@@ -57,8 +58,11 @@ def spectrum(result: Result, ax: Axes | None = None) -> Axes:
 def _dual_spectrum(result: Result) -> tuple[Array, bool]:
     """The leading singular values of Y as shares of their limit, and whether they are exact to rounding."""
     form: Any = result.outcome.form
-    X, pattern, y = result.outcome.upper.point.low_rank, form.pattern, result.outcome.lower.dual / form.nuclear_weight
-    count, exact = min(X.rank + _BEYOND_RANK, pattern.shape[1]), pattern.shape[1] <= _MOST_EXACT
+    X = result.outcome.upper.point.low_rank
+    pattern = form.pattern
+    y = result.outcome.lower.dual / form.nuclear_weight
+    count = min(X.rank + _BEYOND_RANK, pattern.shape[1])
+    exact = pattern.shape[1] <= _MOST_EXACT
     if exact:
         squares = np.linalg.eigvalsh(pattern.gram(y), UPLO="U")[::-1][:count]
     else:
@@ -87,7 +91,8 @@ def free_entry(
         raise ValueError(f"data must be real with exactly one gap, and has {m * n - len(found.pattern):,} gaps")
     if m * n > _MOST_FREE_CELLS:
         raise ValueError(f"data is {m:,} × {n:,}, and this picture is for at most {_MOST_FREE_CELLS:,} entries")
-    B, gap = found.pattern.dense(found.values), 1 - found.pattern.dense(np.ones(len(found.pattern)))
+    B = found.pattern.dense(found.values)
+    gap = 1 - found.pattern.dense(np.ones(len(found.pattern)))
     (i, j), largest = np.argwhere(gap)[0], abs(B).max() or 1.0
     # The rank can drop at only one value, where the Schur complement of the other rows and columns is 0.
     rest = np.delete(np.delete(B, i, 0), j, 1)

@@ -32,7 +32,8 @@ def phase_diagram(table: Any, x: str, y: str, value: str, ax: Axes | None = None
         raise ValueError(f"column {value!r} must hold numbers, or true and false") from None
     if not np.isfinite(values).any():
         raise ValueError(f"column {value!r} has no values")
-    grid, ax = values.groupby([table[y], table[x]], observed=True).mean().unstack(), axes(ax)
+    grid = values.groupby([table[y], table[x]], observed=True).mean().unstack()
+    ax = axes(ax)
     shares = values.dropna().isin([0, 1]).all()
     colours = colormaps["viridis"].with_extremes(bad="lightgrey")
     image = ax.imshow(grid, cmap=colours, origin="lower", aspect="auto", interpolation="nearest")

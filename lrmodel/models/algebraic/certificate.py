@@ -46,7 +46,9 @@ def _misses(form: Algebraic, curve: Curve) -> Array:
     which it has opposite signs show a root.
     """
     f, gradient, rounding = form.polynomial(curve.kernel, curve.points)
-    slope, unsure, axes = np.linalg.norm(gradient, axis=1), abs(f) + rounding, np.eye(gradient.shape[1])
+    slope = np.linalg.norm(gradient, axis=1)
+    unsure = abs(f) + rounding
+    axes = np.eye(gradient.shape[1])
     misses = np.divide(unsure, slope, out=np.where(unsure > 0, math.inf, 0), where=slope > 0)
     misses[misses > _SIMPLE] = math.inf
     diagonals = np.concatenate([axes[0] + axes[1:], axes[0] - axes[1:]]) / math.sqrt(2)

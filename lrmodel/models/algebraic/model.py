@@ -40,7 +40,8 @@ def algebraic_fit(points: Any, degree: int = 2, *, sphere: bool = False) -> "Alg
     sphere
         Allow only circles or spheres, and their limits, lines or planes.
     """
-    entries, degree = containers.read(points, "points"), whole_number("degree", degree, 1)
+    entries = containers.read(points, "points")
+    degree = whole_number("degree", degree, 1)
     P, (count, d) = entries.values, entries.shape
     if entries.where is not None or P.dtype.kind == "c" or not P.size:
         raise ValueError("points must be a dense, real matrix with one point in each row")
@@ -64,7 +65,10 @@ class AlgebraicModel(Model):
     """What `algebraic_fit` returns."""
 
     def __init__(self, form: Algebraic, centre: Array, unit: float, labels: Labels) -> None:
-        self._form, self._centre, self._unit, self._labels = form, centre, unit, labels
+        self._form = form
+        self._centre = centre
+        self._unit = unit
+        self._labels = labels
 
     @property
     def problem(self) -> NoReturn:

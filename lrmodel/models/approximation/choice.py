@@ -145,7 +145,8 @@ def _coupled(found: Observations, rank: int, coupling: Any) -> Weighted:
     keep = np.flatnonzero(diagonal > 0)
     if not len(keep):
         raise ValueError("data has no observed entries with a positive weight")
-    form, W = Weighted(found.pattern.subset(keep), found.values[keep], diagonal[keep], rank), W[keep][:, keep]
+    form = Weighted(found.pattern.subset(keep), found.values[keep], diagonal[keep], rank)
+    W = W[keep][:, keep]
     return form if (W != 0).sum() == len(keep) else replace(form, coupling=W.astype(form.dtype))
 
 

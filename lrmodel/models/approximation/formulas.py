@@ -52,7 +52,8 @@ def _weighted(form: Weighted) -> list[str]:
 
 
 def _entrywise(form: Entrywise) -> list[str]:
-    w, error = "w_{ij} " * bool((form.weights != 1).any()), "|X_{ij} - B_{ij}|"
+    w = "w_{ij} " * bool((form.weights != 1).any())
+    error = "|X_{ij} - B_{ij}|"
     objective = {
         0: rf"\sum_{{\Omega}} {w}[X_{{ij}} \ne B_{{ij}}]",
         1: rf"\sum_{{\Omega}} {w}{error}",

@@ -69,13 +69,16 @@ def sample_distances(
     rank, accuracy = whole_number("rank", rank), real_number("accuracy", accuracy)
     rng = np.random.default_rng(whole_number("seed", seed))
     D = _Distances(points, others, metric, vectorized)
-    (m, n), count = D.shape, math.ceil(max(rank / accuracy, 4 * rank, 1))
+    m, n = D.shape
+    count = math.ceil(max(rank / accuracy, 4 * rank, 1))
     require_dense((min(count, m), n), "the sampled rows", "lower the rank, or ask for less accuracy")
     row_chances, column_chances = _chances(D, rng)
     if count >= min(m, n):  # no sample would be smaller
         whole = LowRank.of(D(np.arange(m), np.arange(n)))
         X = LowRank(whole.U[:, :rank], whole.s[:rank], whole.V[:, :rank])
-        error, size, uncertainty = math.hypot(*whole.s[rank:]), math.hypot(*whole.s), 0.0
+        error = math.hypot(*whole.s[rank:])
+        size = math.hypot(*whole.s)
+        uncertainty = 0.0
     else:
         rows, scales = _draw(row_chances, count, rng)
         sample = D(rows, np.arange(n))
@@ -160,7 +163,8 @@ def _chances(D: _Distances, rng: np.random.Generator) -> tuple[Array, Array]:
     D[i, j] ≤ D[i, b] + D[a, b] + D[a, j] for any row a and column b.
     """
     (m, n), (a, b) = D.shape, rng.integers(D.shape)
-    column, row = D(np.arange(m), np.array([b]))[:, 0], D(np.array([a]), np.arange(n))[0]
+    column = D(np.arange(m), np.array([b]))[:, 0]
+    row = D(np.array([a]), np.arange(n))[0]
     D.unit = unit_of(np.concatenate([column, row]))
     column, row = (column / D.unit) ** 2, (row / D.unit) ** 2
     rows, cols = (own + ((row[b] + other.mean() + own.mean()) or 1) for own, other in ((column, row), (row, column)))

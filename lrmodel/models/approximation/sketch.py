@@ -67,7 +67,8 @@ def sketch(data: Any, rank: int, accuracy: float = 0.01, *, seed: int = 0) -> Sk
         which costs one further product for each column to find its norm.
     """
     rank, accuracy = whole_number("rank", rank), real_number("accuracy", accuracy)
-    rng, labels = np.random.default_rng(whole_number("seed", seed)), Labels()
+    rng = np.random.default_rng(whole_number("seed", seed))
+    labels = Labels()
     with serial_blas():
         if scipy.sparse.issparse(data):
             pattern, values, size = read_sparse(data)

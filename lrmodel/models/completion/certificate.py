@@ -128,7 +128,8 @@ def enclosure(form: Completion, upper: Upper, lower: Lower, offsets: Array | flo
     low = high = upper.value
     priced = np.ones(len(terms), bool)
     if form.kind is Kind.PENALISED:
-        e, priced = form.values - upper.point.low_rank.on(form.pattern), form.fixed
+        e = form.values - upper.point.low_rank.on(form.pattern)
+        priced = form.fixed
         misfit = 0.5 * form.misfit(e) ** 2
         low, high = (upper.value - misfit + end for end in enclose(lambda e: 0.5 * form.misfit(e) ** 2, e, terms))
     constraints = 0.0 if lower.dual is None else inner(abs(lower.dual[priced]), terms[priced])

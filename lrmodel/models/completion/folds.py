@@ -116,7 +116,9 @@ class _SeparateFolds:
         return [fold.point.rank for fold in self._folds]
 
     def fit(self, penalty: float) -> Ending:
-        folds, whole, rough = self._folds, self._whole, portable(self._rough)
+        folds = self._folds
+        whole = self._whole
+        rough = portable(self._rough)
         fits = (self._submit(k, penalty * fold.share, fold.point, rough) for k, fold in enumerate(folds))
         for fold, fit in zip(folds, list(fits) if self._parallel else fits, strict=True):
             fold.point, ending = fit.result()

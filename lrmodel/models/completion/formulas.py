@@ -11,7 +11,8 @@ def formulas(form: Completion, center: str | None) -> list[str]:
 
 def primal(form: Completion, norm: str) -> str:
     """The problem, with this function of X in place of the nuclear norm."""
-    errors, exact = misfit(form.weights is not None), r"X_{ij} = B_{ij} \text{ on } \Omega"
+    errors = misfit(form.weights is not None)
+    exact = r"X_{ij} = B_{ij} \text{ on } \Omega"
     objective, constraints = {
         Kind.EXACT: (norm, [exact]),
         Kind.PENALISED: (rf"\tfrac12 {errors} + \lambda {norm}", []),

@@ -46,7 +46,8 @@ def convex_completion(
             raise ValueError(f'penalty must be a positive number or "auto", not {penalty!r}')
         kind, parameter = Kind.PENALISED, math.nan
     elif penalty is not None:
-        kind, parameter = Kind.PENALISED, real_number("penalty", penalty, zero=True)
+        kind = Kind.PENALISED
+        parameter = real_number("penalty", penalty, zero=True)
         if parameter == 0:
             raise ValueError("with penalty=0 every completion is optimal; leave it out to match the data exactly")
     elif max_residual is not None and (parameter := real_number("max_residual", max_residual, zero=True)):

@@ -106,7 +106,8 @@ class Normalised(Reduction):
 
     def matrix(self, point: Any) -> Array:
         """A certified point with its correction, dense and in the user's shape and units."""
-        X, pattern = self.point(point.low_rank).dense(), self.original.pattern
+        X = self.point(point.low_rank).dense()
+        pattern = self.original.pattern
         if (correction := self.correction(point)) is not None:
             X[pattern.rows, pattern.cols] += correction
         return X

@@ -97,7 +97,8 @@ def planted(
         raise ValueError(f"condition must lie between 1 and {_MOST_CONDITION:g}, not {condition}")
     limit = 1.0 if penalty is None else real_number("penalty", penalty)
     goal = _DEFAULT_ETA if eta is None else real_number("eta", eta, below=1)
-    unit, rng = real_number("scale", scale), np.random.default_rng(whole_number("seed", seed))
+    unit = real_number("scale", scale)
+    rng = np.random.default_rng(whole_number("seed", seed))
     if not 1 / _MOST_SCALE <= unit <= _MOST_SCALE:
         raise ValueError(f"scale must lie between {1 / _MOST_SCALE:g} and {_MOST_SCALE:g}, not {scale}")
     if penalty is not None and not 1 / _MOST_RATIO <= limit / unit <= _MOST_RATIO:
@@ -121,7 +122,9 @@ def planted(
         )
     y, data = limit * found[0], np.full(M.shape, np.nan, M.dtype)
     unit = power_of_two(unit * math.sqrt(2 * m * n / inner(M, M)))
-    M, Y, value = M * unit, pattern.dense(y), limit * unit * float(X.s.sum())
+    M = M * unit
+    Y = pattern.dense(y)
+    value = limit * unit * float(X.s.sum())
     data[pattern.rows, pattern.cols] = M[pattern.rows, pattern.cols] + (0 if penalty is None else y)
     data, M, Y = (frozen(A if m >= n else adjoint(A)) for A in (data, M, Y))
     value += 0 if penalty is None else 0.5 * inner(y, y)

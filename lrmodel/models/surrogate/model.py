@@ -76,10 +76,12 @@ class SurrogateModel(ReadyModel):
         """The model in cvxpy, in the data's units, with the scale and the penalty of the latest solve."""
         import cvxpy as cp
 
-        (form, offset), surrogate = centred(self._form, self._center), self._surrogate
+        form, offset = centred(self._form, self._center)
+        surrogate = self._surrogate
         if self._chooses_parameter:
             details = (self._latest or self.solve()).details
-            form, surrogate = replace(form, parameter=details.penalty or form.parameter), details.surrogate
+            form = replace(form, parameter=details.penalty or form.parameter)
+            surrogate = details.surrogate
         X = self.variable if self._center is None else self.variable - np.broadcast_to(offset, self.variable.shape)
         fit, constraints = form.declare(cp.Constant(np.zeros((1, 1))), form.error(X))  # with a nuclear norm of 0
         objective = fit + form.parameter * surrogate(X) if form.kind is Kind.PENALISED else surrogate(X)

@@ -106,7 +106,8 @@ def _like_the_gaps(fit: Completion, count: int, seed: int) -> list[Array]:
     A hole in an image is harder to fill than scattered pixels are, and needs a larger scale.
     """
     (m, n), rows, cols = fit.pattern.shape, fit.pattern.rows, fit.pattern.cols
-    gaps, mask = fit.pattern.dense(np.ones(len(rows))) == 0, np.zeros(len(rows), bool)
+    gaps = fit.pattern.dense(np.ones(len(rows))) == 0
+    mask = np.zeros(len(rows), bool)
     if gaps.sum() > count:  # one copy of a large hole is too small a sample, and may merge with the hole
         return []
     # One share for both axes, so that the transpose gets the same entries.

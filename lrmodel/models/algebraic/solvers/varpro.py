@@ -25,13 +25,16 @@ _UPRIGHT = 1e-6  # the sine of a correction's angle to the normal; the cost errs
 
 def _land(form: Algebraic, kernel: Array, P: Array) -> tuple[Array, Array]:
     """Newton's method along the gradient: points on the curve, NaN where it failed, and the unit normals."""
-    Q, normals, flying = P.copy(), np.full(P.shape, np.nan), np.arange(len(P))
+    Q = P.copy()
+    normals = np.full(P.shape, np.nan)
+    flying = np.arange(len(P))
     with np.errstate(all="ignore"):
         for _ in range(_NEWTON_STEPS):
             f, gradient, on = form.level(kernel, Q[flying])
             length = np.linalg.norm(gradient, axis=1, keepdims=True)
             normals[flying[on]] = np.nan_to_num(gradient / length)[on]
-            flying, step = flying[~on], (f[:, None] * gradient / length**2)[~on]
+            flying = flying[~on]
+            step = (f[:, None] * gradient / length**2)[~on]
             if not len(flying):
                 break
             Q[flying] -= step
@@ -47,7 +50,9 @@ def _project(form: Algebraic, kernel: Array) -> Array | None:
         return None
     # Another point's foot may be nearer than a point's own, on another branch.
     nearest = np.flatnonzero(landed)[KDTree(Q[landed]).query(P)[1]]
-    Q, normals, reach = Q[nearest], normals[nearest], np.ones((len(P), 1))
+    Q = Q[nearest]
+    normals = normals[nearest]
+    reach = np.ones((len(P), 1))
     for _ in range(_SLIDES):
         e = P - Q
         along = e - normals * np.sum(e * normals, axis=1, keepdims=True)
@@ -96,7 +101,8 @@ def _taubin(form: Algebraic, P: Array) -> Array:
     uneven = not form.sphere and 0 < _UNEVEN * form.typical.min() < form.typical.max()
     units = form.typical if uneven else np.ones(P.shape[1])
     phi, slopes = form.features(P / units)
-    mean, G = phi[:, 1:].mean(axis=0), slopes.reshape(-1, phi.shape[1])[:, 1:]
+    mean = phi[:, 1:].mean(axis=0)
+    G = slopes.reshape(-1, phi.shape[1])[:, 1:]
     weights, axes = np.linalg.eigh(G.T @ G)
     whitening = axes / np.sqrt(weights.clip(1e-12 * weights[-1]))
     theta = whitening @ np.linalg.svd(np.linalg.qr((phi[:, 1:] - mean) @ whitening, mode="r"))[2][-1]

@@ -19,7 +19,9 @@ def balanced(form: _Form) -> Rescaled[_Form]:
         uneven = max(sizes.max() / np.quantile(sizes, 0.1, method="lower") for sizes in (rows, columns)) > _UNEVEN
         return form.rescaled(1 / rows, 1 / columns) if uneven else Rescaled.identity(form)
     (m, n), soft = form.shape, np.isfinite(form.weights)
-    logs, i, j = np.log(form.weights[soft]), form.pattern.rows[soft], form.pattern.cols[soft]
+    logs = np.log(form.weights[soft])
+    i = form.pattern.rows[soft]
+    j = form.pattern.cols[soft]
     rows, columns = np.zeros(m), np.zeros(n)
     if len(logs) and np.ptp(logs) > math.log(_UNEVEN):
         for _ in range(3):
@@ -45,5 +47,6 @@ def levelled(form: _Form) -> Rescaled[_Form]:
 
 def _medians(values: Array, lines: Array, size: int) -> Array:
     """The lower median of each line's values, or of all where it has none."""
-    counts, ordered = np.bincount(lines, minlength=size), values[np.lexsort((values, lines))]
+    counts = np.bincount(lines, minlength=size)
+    ordered = values[np.lexsort((values, lines))]
     return np.where(counts, ordered[np.cumsum(counts) - 1 - counts // 2], np.median(values))

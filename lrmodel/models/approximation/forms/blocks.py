@@ -27,7 +27,9 @@ def full_blocks(pattern: Pattern, rank: int) -> Iterator[Array]:
     place = pattern.dense(np.arange(1, len(pattern) + 1)) - 1
     free = place >= 0
     for _ in range(_MOST_BLOCKS):
-        rows, best, block = np.flatnonzero(free.sum(axis=1) > rank), 0, None
+        rows = np.flatnonzero(free.sum(axis=1) > rank)
+        best = 0
+        block = None
         counts, taken = free[rows].sum(axis=0), np.zeros(n, bool)
         for width in range(1, n + 1):
             column = int(np.argmax(np.where(taken, -1, counts)))

@@ -114,7 +114,8 @@ def _enclosure_by_lines(form: Unitary, upper: Upper) -> Enclosure:
     X, E = upper.point, form.operator.minus(upper.point)
     lows, highs = [], []
     for lines, factor in ((E, X.U), (E.transposed(), X.V)):
-        errors, sizes = _row_norms(lines), np.linalg.norm(factor * X.s, axis=1)
+        errors = _row_norms(lines)
+        sizes = np.linalg.norm(factor * X.s, axis=1)
         least = sizes[sizes > ROUNDING * sizes.max(initial=0)].min(initial=np.inf) if X.rank else 0.0
         low, high = enclose(lambda e: float(np.linalg.norm(e)), errors, 2 * np.maximum(sizes, least))
         if total := np.linalg.norm(errors):
@@ -147,7 +148,8 @@ def implicit_distance(A: Implicit, size: float, X: LowRank) -> Enclosure:
     total = size**2
     if not X.rank:
         return Enclosure(total, total)
-    squared, rounding = total - 2 * inner(X.U * X.s, A.times(X.V)) + X.inner(X), 8 * EPS * total
+    squared = total - 2 * inner(X.U * X.s, A.times(X.V)) + X.inner(X)
+    rounding = 8 * EPS * total
     if squared >= CANCELLED * total:
         return Enclosure(squared - rounding, squared)
     if math.prod(A.shape) <= _MOST_SUMMED_CELLS:

@@ -200,8 +200,11 @@ class Unitary(Approximation):
         Every error has singular values of at least σ_{r+1}, σ_{r+2}, …. A norm that sees them all is least only
         for a truncated SVD. One that ignores some lets X shrink by the last that it does see.
         """
-        r, count, noise = self.rank, self.norm.count, 4 * self.rounding * low.max(initial=0)
-        low, high = np.append(low, 0), np.append(high, 0 if self.factorised else np.inf)
+        r = self.rank
+        count = self.norm.count
+        noise = 4 * self.rounding * low.max(initial=0)
+        low = np.append(low, 0)
+        high = np.append(high, 0 if self.factorised else np.inf)
 
         def at(bounds: Array, k: int) -> float:
             return bounds[min(k, len(bounds) - 1)]
@@ -309,7 +312,8 @@ class UnitaryScaling(Reduction):
     def inward(self, factors: tuple[Array, Array]) -> LowRank:
         """The user's matrix L Rᴴ as a point of the normalised problem."""
         L, R = factors
-        L, R = L.astype(self.original.dtype) / self.unit, R.astype(self.original.dtype)
+        L = L.astype(self.original.dtype) / self.unit
+        R = R.astype(self.original.dtype)
         if self.original.sides is not None:
             L, R = self.original.sides[0] @ L, self.original.sides[1] @ R
         return product(R, L) if self.transposed else product(L, R)

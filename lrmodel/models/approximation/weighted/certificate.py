@@ -55,7 +55,9 @@ def lower(
 def enclosure(form: Weighted, upper: Upper, lower: Lower) -> Enclosure:
     """Each error moves by the rounding of its own terms, at a fixed entry against its multiplier."""
     X, fixed = upper.point, form.fixed
-    e, terms, ridge = form.residual(X), form.terms(X), form.ridge * X.inner(X)
+    e = form.residual(X)
+    terms = form.terms(X)
+    ridge = form.ridge * X.inner(X)
     ends = enclose(lambda e: max(inner(e, form.weigh(e)), 0) + ridge, e, terms)
     others = ridge if lower.dual is None else ridge + 2 * inner(abs(lower.dual.y[fixed]), terms[fixed])
     if form.coupling is not None:
@@ -82,7 +84,8 @@ def _lagrangian(
     (m, n), r = form.shape, form.rank
     pull = ((M - ridge) * b + y) / np.sqrt(M)
     if m * n * n <= FULL_SVD_WORK or form.complete or 8 * r >= n:
-        distance, evidence = tail(form.pattern.dense(pull), r, tol), Evidence.FLOAT
+        distance = tail(form.pattern.dense(pull), r, tol)
+        evidence = Evidence.FLOAT
         squared = inner(distance, distance)
     else:
         A = Implicit.on(form.pattern, pull)

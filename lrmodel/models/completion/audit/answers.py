@@ -97,7 +97,8 @@ def _dual(dual: Any, normalised: Normalised) -> tuple[Array, dict[str, str]]:
             raise ValueError(f"dual has the shape {given.shape}, but the data have the shape {pattern.shape}")
         values = np.where(np.isnan(given.values), 0, given.values)
         Y = values if given.where is None else scipy.sparse.csr_array((values, given.where), pattern.shape)
-        y, level = Y[pattern.rows, pattern.cols], _ZERO_MULTIPLIER * abs(Y).max()
+        y = Y[pattern.rows, pattern.cols]
+        level = _ZERO_MULTIPLIER * abs(Y).max()
         if outside := int((abs(Y) > level).sum() - np.count_nonzero(abs(y) > level)):
             notes["dual support"] = (
                 f"The dual point has {outside:,} nonzero entries outside the observed set Ω. It must be 0 there, or "

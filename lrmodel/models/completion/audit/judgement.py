@@ -60,7 +60,8 @@ class Audit:
             values=normalised.entries(inward.values),
             weights=None if inward.weights is None else normalised.entries(inward.weights),
         )
-        value, misfit = form.nuclear_weight * X.nuclear_norm(), form.misfit(e)
+        value = form.nuclear_weight * X.nuclear_norm()
+        misfit = form.misfit(e)
         if form.kind is Kind.PENALISED:
             value += 0.5 * misfit**2
         elif form.kind is Kind.SVT:
@@ -119,7 +120,8 @@ def _violation(form: Completion, e: Array, terms: Array) -> float:
     """The miss of the constraints beyond rounding, relative to the data as far as they are not an offset."""
     if form.kind is not Kind.BALL and not form.fixed.any():
         return 0.0
-    e, sizes = moved(e, -ROUNDING * terms), offset_free_sizes(form.pattern, form.values)
+    e = moved(e, -ROUNDING * terms)
+    sizes = offset_free_sizes(form.pattern, form.values)
     # An entry is measured against the data's root mean square, unless its own row and column are far below that.
     mean = replace(form, values=sizes).felt_size / math.sqrt(len(e))
     sizes = np.minimum(_SMALL_LINE * sizes, mean) if mean else np.full(len(e), 1 / math.sqrt(len(e)))

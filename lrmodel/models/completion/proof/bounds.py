@@ -54,13 +54,16 @@ def checked(reduced: Reduced, witness: Json, tangent: Json | None = None, face: 
 
 
 def _dual(reduced: Reduced, y: Array, margin: float) -> Json:
-    form, unit = reduced.normalised.form, Fraction(reduced.normalised.dual_unit)
+    form = reduced.normalised.form
+    unit = Fraction(reduced.normalised.dual_unit)
     limit, Y = form.nuclear_weight, reduced.embedding.pattern.dense(y)
     n, excess = Y.shape[1], None
     if form.kind is Kind.SVT:
         whole = LowRank.of(Y)
         Z = whole.shrunk(max(limit - 4 * room(n) * max(limit, whole.s.max(initial=0)), 0))
-        Y, excess, size = Y - Z.dense(), reduced.point(Z, unit), max(1, whole.s.max(initial=0) / limit)
+        Y = Y - Z.dense()
+        excess = reduced.point(Z, unit)
+        size = max(1, whole.s.max(initial=0) / limit)
         gram = (Y / limit).T @ (Y / limit)
     else:
         Y /= limit

@@ -40,7 +40,9 @@ def exact_pair(reduced: Reduced, X: LowRank, y: Array) -> Pair | None:
     problem = reduced.problem
     if math.prod(problem.shape) > _SMALL_CELLS or problem.model not in ("exact", "penalised"):
         return None
-    observed, B, w = (problem.rows, problem.cols), entries(problem.values), entries(problem.weights)
+    observed = (problem.rows, problem.cols)
+    B = entries(problem.values)
+    w = entries(problem.weights)
     variances = np.array([x and problem.nuclear_weight / x for x in w])
     for error in _PAIR_ERRORS:
         Y = np.full(problem.shape, Fraction(0))
@@ -80,7 +82,9 @@ def exact_fit(reduced: Reduced, X: LowRank) -> Json | None:
     problem, pattern, r = reduced.problem, reduced.embedding.pattern, X.rank
     if not 0 < r <= _MOST_SKELETON_RANK:
         return None
-    (m, n), scale, values = pattern.shape, reduced.unit / reduced.grain, problem.values
+    m, n = pattern.shape
+    scale = reduced.unit / reduced.grain
+    values = problem.values
     rows, cols = _pivots(X.U, np.bincount(pattern.rows) == n), _pivots(X.V, np.bincount(pattern.cols) == m)
     address = pattern.sparse(np.arange(1, len(pattern) + 1))
     error = _REFINED_ERROR * float(min(scale, Fraction(2**60))) * X.s[0] * abs(X.U).max() * abs(X.V).max()
@@ -97,7 +101,8 @@ def exact_fit(reduced: Reduced, X: LowRank) -> Json | None:
     outside = np.flatnonzero(~np.isin(pattern.rows, rows) & ~np.isin(pattern.cols, cols))[:1]
     if len(outside) and block(np.append(rows, pattern.rows[outside]), np.append(cols, pattern.cols[outside])).det():
         return None
-    W, K = block(rows, cols), rational_matrix(np.linalg.inv(X.U[rows]).T / X.s)
+    W = block(rows, cols)
+    K = rational_matrix(np.linalg.inv(X.U[rows]).T / X.s)
     if not W.det():
         return None
     # In grains, M = C·W⁻¹·T for its columns C and rows T. R = TᵀK/scale is close to V, and L is what remains.

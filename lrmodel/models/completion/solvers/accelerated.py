@@ -29,7 +29,8 @@ class _Momentum:
 
     def step(self, problem: Subproblem, goal: float) -> float:
         X, previous = self.X, self._previous
-        step, residual = 1 / float(np.max(problem.weights)), problem.residual(X)
+        step = 1 / float(np.max(problem.weights))
+        residual = problem.residual(X)
         if problem is not self._problem:
             self._problem, self._age, self._residual = problem, 0, residual
         beta = self._age / (self._age + 3)

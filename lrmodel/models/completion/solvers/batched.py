@@ -39,7 +39,8 @@ class BatchedPath:
     def solve(self, penalty: float, deadline: float) -> bool:
         """Move down to this penalty; False if the deadline came first."""
         while self._penalty > penalty and time.perf_counter() < deadline:
-            following, last = max(penalty, _LEAST_RATIO * self._penalty), self.X
+            following = max(penalty, _LEAST_RATIO * self._penalty)
+            last = self.X
             self.X = last + (following - self._penalty) * self._slope
             self._settle(following, deadline)
             self._slope = (self.X - last) / (following - self._penalty)

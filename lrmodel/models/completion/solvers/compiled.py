@@ -26,7 +26,9 @@ class SparseFactors:
         if len(pattern) * padded_width(k, dtype) > _LARGE_WORK and goal > SINGLE_PRECISION * problem.size:
             dtype = np.dtype(np.complex64 if dtype.kind == "c" else np.float32)
         y = y.astype(dtype)
-        wp, wq, w = np.empty_like(y), np.empty_like(y), np.full(len(y), problem.weights, y.real.dtype)
+        wp = np.empty_like(y)
+        wq = np.empty_like(y)
+        w = np.full(len(y), problem.weights, y.real.dtype)
         self.Z, self._D, self._pull, scaled = aligned_zeros((4, m + n, padded_width(k, dtype)), dtype)
         self.Z[:, :k] = Z
         magnitudes = squares(self.Z)

@@ -58,7 +58,9 @@ def solve(
     form: Completion, request: Request, method: Callable[[LowRank], InnerMethod], duals: bool = True
 ) -> Candidates:
     """Candidates for `form` from an inner method. Without `duals`, no work is spent on those."""
-    B, tol, constrained = form.values, request.tol, bool(form.fixed.any())
+    B = form.values
+    tol = request.tol
+    constrained = bool(form.fixed.any())
     solver = method(form.useful(request.start))
     top = largest_penalty(form, request.rng, 1)
     ball = _PenaltySearch(form, top) if form.kind is Kind.BALL else None

@@ -55,7 +55,9 @@ class Face:
 def face_of(reduced: Reduced, solved: Outcome, M: LowRank) -> Face | Failure:
     """Test the solve's own pair, taking M's rank for that of the solution."""
     pattern, X, y = reduced.embedding.pattern, solved.upper.point.low_rank, solved.lower.dual
-    r, n, limit = M.rank * reduced.embedding.copies, pattern.shape[1], reduced.problem.nuclear_weight
+    r = M.rank * reduced.embedding.copies
+    n = pattern.shape[1]
+    limit = reduced.problem.nuclear_weight
     if len(pattern) * (r * r / 2) ** 2 > _MOST_WORK:
         return Failure(f"at rank {M.rank} and this size, the test would take too long")
     found = witness(reduced, X, y, margin=4)
@@ -94,7 +96,8 @@ def face_of(reduced: Reduced, solved: Outcome, M: LowRank) -> Face | Failure:
 def _injectivity(pattern: Pattern, L: Array, R: Array) -> float:
     """c with ‖P_Ω(LSRᵀ)‖ ≥ c‖S‖ for symmetric S, or 0."""
     a, b = np.triu_indices(R.shape[1])
-    gram, lengths = np.zeros((len(a), len(a))), np.where(a == b, 2, math.sqrt(2))
+    gram = np.zeros((len(a), len(a)))
+    lengths = np.where(a == b, 2, math.sqrt(2))
     for first in range(0, len(pattern), _ENTRIES_AT_ONCE):
         part = slice(first, first + _ENTRIES_AT_ONCE)
         left, right = L[pattern.rows[part]], R[pattern.cols[part]]

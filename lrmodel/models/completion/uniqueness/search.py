@@ -136,7 +136,8 @@ class UniquenessSearch:
     def _excess(self, strict: Strict, X: Any) -> float:
         """f(X) − f* ≥ λ·((1 − η)‖P_⊥H‖_* − (ε + drift)‖H‖ − cost), for H = X − M."""
         normalised, shown = self.reduced.normalised, strict.confinement
-        shape, X = normalised.original.pattern.shape, containers.numbers(X, "X")
+        shape = normalised.original.pattern.shape
+        X = containers.numbers(X, "X")
         if X.shape != shape or not np.isfinite(X).all():
             raise ValueError(f"X must be a finite matrix of shape {shape}")
         back = normalised.point(self.reduced.embedding.point_back(strict.M)).dense()

@@ -86,7 +86,9 @@ def examine(reduced: Reduced, X: LowRank, y: Array) -> Strict | Failure | None:
     None means that the observed entries are not shown to determine the tangent space.
     """
     form, embedding = reduced.normalised.form, reduced.embedding
-    pattern, values, rank = embedding.pattern, embedding.entries(form.values), X.rank // embedding.copies
+    pattern = embedding.pattern
+    values = embedding.entries(form.values)
+    rank = X.rank // embedding.copies
     if not (c := injectivity(tangent := Tangent(pattern, X.U, X.V))):
         return None
     if form.kind is Kind.PENALISED:
@@ -133,7 +135,8 @@ def _witness(pattern: Pattern, y: Array, point: Json) -> Json:
 def _from_pair(reduced: Reduced, X: LowRank, pair: Pair, c: float) -> Strict:
     """With an exact pair, η is often a simple fraction too."""
     R = pair.R.astype(float)
-    Y, V = reduced.embedding.pattern.dense(pair.y.astype(float)), np.linalg.qr(R)[0]
+    Y = reduced.embedding.pattern.dense(pair.y.astype(float))
+    V = np.linalg.qr(R)[0]
     eta = float(np.linalg.norm(Y - Y @ V @ V.T, 2))
     lift = math.ceil(2 / np.linalg.eigvalsh(R.T @ R).min(initial=1))
     witness = {"point": pair.point, "dual": fractions(pair.y), "lift": str(lift)}

@@ -114,7 +114,8 @@ class KernelElimination:
         (m, n), r = self.pattern.shape, V.shape[1]
         R = adjoint(np.linalg.qr(V, mode="complete")[0][:, r:])
         G = scipy.sparse.kron(scipy.sparse.eye_array(m), R, format="csr")
-        solve, s = _solver(G @ self.covariance @ adjoint(G)), G @ self.values
+        solve = _solver(G @ self.covariance @ adjoint(G))
+        s = G @ self.values
         multiplier = solve(s)
         y = adjoint(G) @ multiplier
         X = (self.values - self.covariance @ y).reshape(m, n)

@@ -35,7 +35,8 @@ def exact_fit(form: PatternFit, X: LowRank) -> LowRank | None:
 
 def refined(form: PatternFit, X: LowRank, matched: Array) -> LowRank:
     """A matrix near X and of its rank, whose errors at the places `matched` are as near to rounding as can be."""
-    pattern, (rows, columns) = form.pattern.subset(matched), line_sizes(form.pattern, form.sizes)
+    pattern = form.pattern.subset(matched)
+    rows, columns = line_sizes(form.pattern, form.sizes)
     if not (X.rank and rows.any()):
         return X
     scale = rows[pattern.rows] * columns[pattern.cols]

@@ -147,10 +147,12 @@ class _Search:
             return filled(request.start.V.conj(), form.rank, request.rng) * self._columns[:, None]
         if form.complete and M is not None:
             root = np.sqrt(M).reshape(form.shape)
-            A, columns = Implicit.of(root * form.values.reshape(form.shape)), root[0] / self._columns
+            A = Implicit.of(root * form.values.reshape(form.shape))
+            columns = root[0] / self._columns
         else:
             light = np.sqrt(np.minimum(self._balanced.weights / self._usual, 1))
-            A, columns = Implicit.on(form.pattern, light * self._balanced.values), np.ones(form.shape[1])
+            A = Implicit.on(form.pattern, light * self._balanced.values)
+            columns = np.ones(form.shape[1])
         *_, V = islice(approach(A, form.rank, request.rng), 8 if form.complete else 1)
         return V[:, : form.rank].conj() / columns[:, None]
 
@@ -198,7 +200,9 @@ class _Search:
             V, fitted = yield from self._follow(self._problem, V)
             residual = fitted.residual
         else:
-            fixed, values, weights = form.fixed, form.values.copy(), form.weights.copy()
+            fixed = form.fixed
+            values = form.values.copy()
+            weights = form.weights.copy()
             residual = np.zeros_like(values)
             for penalty in _PENALTIES + _LAST_PENALTIES:
                 weights[fixed] = weight = penalty * (form.soft_weights.max() + form.ridge or 1.0)

@@ -8,6 +8,7 @@ from lrmodel.core.solver import Request
 from lrmodel.linalg.limits import TooLargeError
 
 MOST_BYTES = 2 << 30
+INTERIOR_SHARE = 1e-3  # of the accuracy wanted: more digits cost an interior-point method only a step or two
 _BYTES_PER_CONE_ENTRY = 2400  # measured over cvxpy's compilation and SCS's workspace
 _FIRST_RUN = 500  # SCS loses its run's progress on Ctrl-C, so runs start short and double
 _BEST_ACCURACY = 1e-13  # the finest tolerance that a conic solver is asked for
@@ -56,7 +57,7 @@ def solutions(problem: Any, request: Request, accuracy: float) -> Iterator[tuple
             {_ITERATION_OPTION[name]: min(request.max_iterations, 500)} if name in _ITERATION_OPTION else {}
         )
         if name == "CLARABEL":
-            limits |= dict.fromkeys(["tol_gap_abs", "tol_gap_rel", "tol_feas"], 1e-3 * accuracy)
+            limits |= dict.fromkeys(["tol_gap_abs", "tol_gap_rel", "tol_feas"], INTERIOR_SHARE * accuracy)
             limits["time_limit"] = max(request.seconds_left, 1e-3)
         solution = chain.invert(run(limits, {}), inverse)
         yield solution, solution.attr.get("num_iters") or 1

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     import cvxpy as cp
 
 _SMALL = 2500
-_GENERAL_METHODS = ("admm", "alternating", "conic")
+_GENERAL_METHODS = ("admm", "alternating", "conic", "interior")
 
 
 class Model:

@@ -97,7 +97,7 @@ def test_a_recognised_model_can_be_cross_checked_by_admm():
 def test_what_only_looks_like_a_completion():
     X = cp.Variable((2, 2))
     for constraints in ([X[0, 0] + X[0, 1] == 1], [X[0, 0] == 1, X[1, 1] >= 2]):
-        assert assert_as_cvxpy(cp.normNuc(X), constraints).method == "admm"
+        assert assert_as_cvxpy(cp.normNuc(X), constraints).outcome.form.family == "general"
     assert lr.solve(cp.Problem(cp.Minimize(cp.normNuc(X)), [X[0, 0] == 1, X[0, 0] == 2])).status == "infeasible"
 
 

@@ -166,6 +166,19 @@ class Rotated(Cone):
         return [cp.SOC((a + b)[:, 0], cp.hstack([a - b, cones[:, 2:]]) if self.length > 2 else a - b, axis=1)]
 
 
+def turning(blocks: list[tuple[Block, int]]) -> tuple[Array, Array, Array]:
+    """The rows, columns and entries of the matrix that applies `Rotated.turn` to those among some blocks."""
+    firsts, size = [np.zeros(0, int)], 0
+    for block, count in blocks:
+        if isinstance(block, Rotated):
+            firsts.append(np.arange(size, size + count, block.length))
+        size += count
+    a, diagonal = np.concatenate(firsts), np.ones(size)
+    diagonal[a], diagonal[a + 1] = _HALF_ROOT, -_HALF_ROOT
+    rows, columns = np.concatenate([np.arange(size), a, a + 1]), np.concatenate([np.arange(size), a + 1, a])
+    return rows, columns, np.concatenate([diagonal, np.full(2 * len(a), _HALF_ROOT)])
+
+
 def _nearest(v: Array, *choices: Array) -> Array:
     """For each column of v, the nearest of the choices' columns that is finite."""
     options = np.stack(choices)

@@ -15,6 +15,8 @@ from lrmodel.general.form.sizes import typical
 from lrmodel.general.form.spectral import Spectral
 from lrmodel.linalg.arrays import Array, power_of_two
 
+RUN_AWAY = 1e30  # in a frame's units: a solver that has got this far has diverged
+
 
 @dataclass(frozen=True, eq=False)
 class Frame:

@@ -13,6 +13,7 @@ from lrmodel.general.form.blocks import Block, Free, Penalty
 from lrmodel.general.form.rank import Rank
 from lrmodel.general.form.spectral import Spectral
 from lrmodel.linalg.arrays import Array
+from lrmodel.linalg.normal_equations import NormalEquations
 
 _STATIONARY = 3e-14  # of its terms: a gradient this small is 0 to rounding
 _LEAST_ROW = 1e-4  # of its unit: the size that a square's row counts as having when it is 0
@@ -131,6 +132,11 @@ class Program:
         """Aᵀ."""
         return self.A.T
 
+    @cached_property
+    def equations(self) -> NormalEquations:
+        """Those of A."""
+        return NormalEquations(self.A)
+
     def with_blocks(self, change: Callable[[Any], Block], **fields: Any) -> "Program":
         """The same rows under other blocks."""
         return replace(self, parts=tuple(Part(rows, change(block)) for rows, block in self.parts), **fields)
@@ -138,6 +144,8 @@ class Program:
     @cached_property
     def relaxed(self) -> "Program":
         """The convex program with each rank limit replaced by its envelope. Both have the same dual."""
+        if self.convex:
+            return self
 
         def change(block: Block) -> Block:
             return block.relaxed() if isinstance(block, Rank) else Free() if isinstance(block, Spectral) else block

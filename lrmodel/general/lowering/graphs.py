@@ -143,7 +143,7 @@ def _reduced(node: Any, inputs: list[Input]) -> Graph:
     if isinstance(node, cp.Constraint):
         program = ConeProgram.of([copy])
         graph = _graph_of_program(program, variables, None)
-        return replace(graph, value=None, dual=_Dual(program, copy.id, probes.turning(graph.blocks)))
+        return replace(graph, value=None, dual=_Dual(program, copy.id, _turning(graph.blocks)))
     # The rows of "atom ≤ level" hold the atom's value.
     level, sign = cp.Variable(node.size), 1 if copy.is_atom_convex() else -1
     program = ConeProgram.of([sign * cp.reshape(copy, node.size, order="C") <= level])
@@ -172,7 +172,13 @@ def _graph_of_program(program: ConeProgram, inputs: list[Any], level: Any) -> Gr
             blocks.append((_block(cone), count))
         first += cone.rows
     groups = [span.stop - span.start for span in columns.values()]
-    return Graph(rows[np.flatnonzero(kept)].times(probes.turning(blocks)), rows[level_rows], blocks, groups)
+    return Graph(rows[np.flatnonzero(kept)].times(_turning(blocks)), rows[level_rows], blocks, groups)
+
+
+def _turning(blocks: list[tuple[Block, int]]) -> Any:
+    """The symmetric, orthogonal matrix that takes the rows of second-order cones to `Rotated` ones and back."""
+    rows, columns, entries = cones.turning(blocks)
+    return sp.csr_array((entries, (rows, columns)), (sum(count for _, count in blocks),) * 2)
 
 
 def _block(cone: internals.Cones) -> Block:

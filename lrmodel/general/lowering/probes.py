@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-import clarabel
 import cvxpy as cp
 import numpy as np
-import scipy.sparse as sp
 
-from lrmodel.general.form import cones
-from lrmodel.general.form.blocks import Block, Zero
+from lrmodel.general.form.blocks import Block
+from lrmodel.general.form.program import Part, Program
+from lrmodel.general.form.standard import StandardForm
 from lrmodel.language import internals
 from lrmodel.language.internals import kind, wraps
 from lrmodel.language.trees import apply
@@ -119,46 +118,8 @@ def _draw(rng: np.random.Generator, each: Input, arg: Any, demands: list[Any], s
 
 def minimiser(cost: Array, A: Any, b: Array, blocks: list[tuple[Block, int]]) -> Array | None:
     """The t of least cost with A t + b in the blocks' cones, by Clarabel; None if it finds none."""
-    order, kinds, first = [], [], 0
-    for block, count in blocks:
-        own, more = _in_clarabel(block, count)
-        order.append(first + own)
-        kinds += more
-        first += count
-    arrange = turning(blocks)[np.concatenate(order)]
-    settings = clarabel.DefaultSettings()
-    settings.verbose = False
-    no_squares = sp.csc_array((len(cost), len(cost)))
-    solution = clarabel.DefaultSolver(
-        no_squares, cost, sp.csc_array(-arrange @ A), arrange @ b, kinds, settings
-    ).solve()
-    return np.array(solution.x) if str(solution.status) in ("Solved", "AlmostSolved") else None
-
-
-def _in_clarabel(block: Block, count: int) -> tuple[Array, list[Any]]:
-    """The order in which Clarabel wants a block's rows, and its cones for them."""
-    rows = np.arange(count)
-    if isinstance(block, cones.Semidefinite):  # the upper triangle by columns
-        n = block.layout.shape[0]
-        return np.lexsort(np.triu_indices(n)), [clarabel.PSDTriangleConeT(n)]
-    if isinstance(block, cones.Rotated):
-        return rows, [clarabel.SecondOrderConeT(block.length)] * (count // block.length)
-    if isinstance(block, cones.Exponential):
-        return rows, [clarabel.ExponentialConeT()] * (count // 3)
-    if isinstance(block, cones.Power):
-        return rows, [clarabel.PowerConeT(alpha) for alpha in block.alpha]
-    return rows, [(clarabel.ZeroConeT if isinstance(block, Zero) else clarabel.NonnegativeConeT)(count)]
-
-
-def turning(blocks: list[tuple[Block, int]]) -> Any:
-    """The symmetric, orthogonal matrix that takes the rows of second-order cones to `Rotated` ones and back."""
-    firsts, size = [np.zeros(0, int)], 0
-    for block, count in blocks:
-        if isinstance(block, cones.Rotated):
-            firsts.append(np.arange(size, size + count, block.length))
-        size += count
-    a = np.concatenate(firsts)
-    turn, diagonal = cones.Rotated.turn(np.eye(2)), np.ones(size)
-    diagonal[a], diagonal[a + 1] = turn[0, 0], turn[1, 1]
-    rows, columns = np.concatenate([np.arange(size), a, a + 1]), np.concatenate([np.arange(size), a + 1, a])
-    return sp.csr_array((np.concatenate([diagonal, np.full(2 * len(a), turn[0, 1])]), (rows, columns)), (size, size))
+    ends = np.cumsum([0, *(count for _, count in blocks)]).tolist()
+    parts = tuple(
+        Part(slice(first, last), block) for (block, _), first, last in zip(blocks, ends, ends[1:], strict=False)
+    )
+    return StandardForm(Program(cost, A, b, np.zeros(len(b)), parts)).solve().x

@@ -1,5 +1,5 @@
 """Methods for the general form."""
 
-from lrmodel.general.solvers import admm, alternating, conic
+from lrmodel.general.solvers import admm, alternating, conic, interior
 
-SOLVERS = (admm.SOLVER, alternating.SOLVER, conic.SOLVER)
+SOLVERS = (interior.SMALL, admm.SOLVER, alternating.SOLVER, interior.LARGE, conic.SOLVER)

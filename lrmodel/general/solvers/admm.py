@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Generator
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +11,8 @@ from lrmodel.core.tolerance import relative_gap
 from lrmodel.general.form.blocks import Zero
 from lrmodel.general.form.general import General, Point
 from lrmodel.general.form.program import Program
-from lrmodel.general.solvers import conic, factored, rays
+from lrmodel.general.form.standard import StandardForm
+from lrmodel.general.solvers import conic, costs, factored, rays
 from lrmodel.general.solvers.convex import MARGIN_SHARE, ConvexRun
 from lrmodel.general.solvers.reporter import Estimate, Reporter, zero_bound
 from lrmodel.general.solvers.search import search
@@ -20,7 +20,6 @@ from lrmodel.linalg.arrays import Array
 
 _FIRST_STEPS = 500  # after which a run that is still far off is suspected of having no solution
 _STEPS = 1500
-_TINY_ROWS = 300
 _SERIAL_ROWS = 200_000  # up to here, BLAS's threads cost more than they gain
 _ROUGH = 1e-5  # the error at which a relaxation shows whether it is tight
 _FIRST_OFFER = 5e-4  # of `tol`: the error at which to try a certificate; more where that is cheap
@@ -32,7 +31,8 @@ _SLIVER_STEPS = 100
 _EARLY_ROUNDS, _EARLY_STEPS, _EARLY_COST = 6, 20, 1e-2
 
 
-def _run(form: General, request: Request) -> Candidates:
+def candidates(form: General, request: Request) -> Candidates:
+    """Solve in ever better frames."""
     reporter = Reporter(form, request)
     yield from zero_bound(reporter)
     if form.frame.centre.any():  # an exact fit is often there already
@@ -58,6 +58,9 @@ def _in_frame(reporter: Reporter, start: Point | None) -> Generator[Candidate, f
             x, _ = yield from factored.descend(form, form.A @ x + form.b, reporter)
         run.start(*(first_point := (x, y)))
     near = yield from run.iterate(_ROUGH, _FIRST_STEPS, reporter)
+    affordable = form.convex and costs.interior_steps(form) <= _STEPS
+    if affordable and not near:  # the program is ill-conditioned, or has no solution
+        yield conic.first_try(StandardForm(form), reporter)
     lost = not near or run.infeasibility > 100 * _ROUGH or np.abs(run.x).max() > 1e3
     violated = lost and run.infeasibility > _ROUGH
     if lost:
@@ -67,8 +70,8 @@ def _in_frame(reporter: Reporter, start: Point | None) -> Generator[Candidate, f
     finished = False
     first = _FIRST_OFFER * (40 if run.small or not form.convex else 1)
     if form.boundable and _tight(form, run.x):
-        # An interior-point method takes less time on a tiny program than many more steps do.
-        steps = _STEPS if form.convex and len(form.b) > _TINY_ROWS else _FIRST_STEPS
+        # Where an interior-point method is affordable, it takes less time than many more steps do.
+        steps = _STEPS if form.convex and not affordable else _FIRST_STEPS
         finished = yield from run.close(steps, reporter, first)
         if reporter.reframe(Estimate(run.x, run.error)):
             return None
@@ -82,9 +85,8 @@ def _in_frame(reporter: Reporter, start: Point | None) -> Generator[Candidate, f
         yield from rays.look_for_either(reporter)
     if (form.convex or not finished) and form.boundable and conic.quick(form.relaxed):
         # Badly scaled and degenerate problems are what an interior-point method is for.
-        for solver in conic.rescuers(form.relaxed):
-            asked = replace(request, solver=solver, options={}, max_iterations=10 * _STEPS)
-            estimate = yield from conic.candidates(asked, reporter)
+        for solutions in conic.rescuers(form.relaxed, reporter):
+            estimate = yield from conic.candidates(solutions, reporter)
             if form.convex and reporter.reframe(estimate):
                 return None
     while form.convex and not finished:  # go on for as long as twice the steps halve the error
@@ -164,7 +166,7 @@ def _rough_bound(run: ConvexRun, value: float, reporter: Reporter) -> Generator[
 
 SOLVER = Solver(
     "admm",
-    _run,
+    candidates,
     lambda form: True,
     max_iterations=200_000,
     parallel_blas=lambda form: len(form.program.b) > _SERIAL_ROWS,

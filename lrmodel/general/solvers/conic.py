@@ -1,7 +1,6 @@
 """A convex program in a conic solver: the independent reference for ADMM."""
 
-import math
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -14,39 +13,36 @@ from lrmodel.general.form.blocks import Free, Zero
 from lrmodel.general.form.general import General
 from lrmodel.general.form.program import Program
 from lrmodel.general.form.rank import Envelope
+from lrmodel.general.form.standard import Solution, StandardForm
 from lrmodel.general.solvers import duals, rays
 from lrmodel.general.solvers.convex import MARGIN_SHARE
+from lrmodel.general.solvers.costs import orders
 from lrmodel.general.solvers.reporter import Estimate, Reporter, zero_bound
 from lrmodel.linalg.arrays import Array
-from lrmodel.linalg.layouts import Eigen, Singular
-from lrmodel.linalg.normal_equations import NormalEquations
 
 _FINEST = 1e-12
 _INTERIOR_ORDER = 50
 _QUICK_ORDER = 320
 _QUICK_ENTRIES = 500_000
+_RESCUE_STEPS = 15_000
+_FIRST_MARGIN = 1e-4  # of `tol`, in the frame's units. Few solutions are so large or so cheap that this costs the gap
+_WIDEST, _NARROWEST = 1e-10, 1e-13  # of that margin: more digits are nearly free, as far as doubles have them
 
-
-def _orders(form: Program) -> list[int]:
-    """The orders of the semidefinite cones that cvxpy makes of the blocks."""
-    layouts = [getattr(getattr(block, "norm", block), "layout", None) for _, block in form.parts]
-    sides = [
-        (layout.shape[0] if isinstance(layout, Eigen) else sum(layout.shape), layout.is_complex)
-        for layout in layouts
-        if isinstance(layout, Eigen | Singular)
-    ]
-    return [side * (1 + is_complex) for side, is_complex in sides]
+Solutions = Callable[[Array, float], Iterator[Solution]]
+"""Given the margins and an accuracy, a solver's solutions, each more accurate than the last."""
 
 
 def quick(form: Program) -> bool:
     """Whether a conic solver can take this program, in seconds."""
     enveloped = any(isinstance(block, Envelope) for _, block in form.parts)
-    return not enveloped and max(_orders(form), default=0) <= _QUICK_ORDER and form.A.nnz <= _QUICK_ENTRIES
+    return not enveloped and max(orders(form), default=0) <= _QUICK_ORDER and form.A.nnz <= _QUICK_ENTRIES
 
 
-def rescuers(form: Program) -> list[str]:
-    """The cvxpy solvers to try where ADMM has not closed the gap."""
-    return ["CLARABEL", "SCS"] if max(_orders(form), default=0) <= _INTERIOR_ORDER else ["SCS"]
+def rescuers(form: Program, reporter: Reporter) -> Iterator[Solutions]:
+    """The solvers to try where ADMM has not closed the gap."""
+    if max(orders(form), default=0) <= _INTERIOR_ORDER:
+        yield by_clarabel(StandardForm(form), reporter)
+    yield by_cvxpy(form, replace(reporter.request, solver="SCS", options={}, max_iterations=_RESCUE_STEPS))
 
 
 def _declare(form: Program, margins: Array) -> tuple[Any, Any, dict[int, slice]]:
@@ -68,43 +64,85 @@ def _declare(form: Program, margins: Array) -> tuple[Any, Any, dict[int, slice]]
     return cp.Problem(cp.Minimize(objective), constraints), x, links
 
 
-def candidates(request: Request, reporter: Reporter) -> Generator[Candidate, float, Estimate | None]:
+def by_cvxpy(form: Program, request: Request) -> Solutions:
+    """The solver that the request names. Its limit on the steps holds for all solves together."""
+
+    def solutions(margins: Array, accuracy: float) -> Iterator[Solution]:
+        nonlocal request
+        if request.max_iterations <= 0:
+            return
+        problem, variable, links = _declare(form, margins)
+        for solution, steps in cones.solutions(problem, request, accuracy):
+            x, y = solution.primal_vars.get(variable.id), np.zeros_like(form.b)
+            for key, rows in links.items():
+                y[rows] = np.nan if solution.dual_vars.get(key) is None else solution.dual_vars[key]
+            request = replace(request, max_iterations=request.max_iterations - steps)
+            yield Solution(None if x is None else np.reshape(x, -1), y, steps)
+            if request.max_iterations <= 0:
+                return
+
+    return solutions
+
+
+def by_clarabel(standard: StandardForm, reporter: Reporter) -> Solutions:
+    """Clarabel, through its own interface."""
+
+    def solutions(margins: Array, accuracy: float) -> Iterator[Solution]:
+        accuracy *= cones.INTERIOR_SHARE
+        yield standard.solve(margins, 0.0, accuracy, reporter.steps_left, reporter.request.seconds_left)
+
+    return solutions
+
+
+def _offer(solution: Solution, margins: Array, reporter: Reporter) -> Candidate:
+    """A feasible point and feasible multipliers near a solver's, or else what may separate the constraints."""
+    form = reporter.frame.form.relaxed
+    reporter.count(max(solution.steps, 1))
+    if not solution.has_point:
+        return reporter.candidate(None, rays.separating(form, solution.y))
+    x, y = solution.x, form.into_domain(solution.y)
+    return reporter.candidate(reporter.feasible(x, y)[0], duals.repaired(form, form.equations, x, y, margins))
+
+
+def first_try(standard: StandardForm, reporter: Reporter) -> Candidate:
+    """One solve that keeps both the point and the multipliers inside their cones by as much as Clarabel may err.
+
+    Both are then usually feasible as they are.
+    """
+    margin = min(max(_FIRST_MARGIN * reporter.request.tol, _NARROWEST), _WIDEST)
+    margins = np.full(len(reporter.frame.form.parts), margin)
+    solution = standard.solve(margins, margin, margin, reporter.steps_left, reporter.request.seconds_left)
+    return _offer(solution, margins, reporter)
+
+
+def candidates(solutions: Solutions, reporter: Reporter) -> Generator[Candidate, float, Estimate | None]:
     """Solve once to learn what margins cost, and then with them for as long as the driver asks.
 
     Returns the solver's first solution, if it has one.
     """
-    form, first, accuracy = reporter.frame.form.relaxed, None, request.tol
-    equations, margins = NormalEquations(form.A), np.zeros(len(form.parts))
-    for last in (False, True):
-        problem, variable, links = _declare(form, margins)
-        for solution, steps in cones.solutions(problem, request, accuracy):
-            x, y = solution.primal_vars.get(variable.id), np.zeros_like(form.b)
-            request = replace(request, max_iterations=request.max_iterations - steps)
-            reporter.count(steps)
-            for key, rows in links.items():
-                y[rows] = np.nan if solution.dual_vars.get(key) is None else solution.dual_vars[key]
-            if x is None or not math.isfinite(np.sum(x)):  # y may then separate the constraints
-                yield reporter.candidate(None, rays.separating(form, y))
-                return first
-            x, y = np.reshape(x, -1), form.into_domain(y)
-            first = first or Estimate(x, request.tol)
-            yield reporter.candidate(reporter.feasible(x, y)[0], duals.repaired(form, equations, x, y, margins))
-            if request.max_iterations <= 0:
-                return first
-            if not last:
-                size = reporter.size(form.objective(x))
-                margins = duals.margins(form, form.A @ x + form.b, MARGIN_SHARE * request.tol * size)
-                # A solver's tolerances are absolute where the objective is far below its largest costs.
-                accuracy = max(0.003 * request.tol * min(size, 1), _FINEST)
-                break
-    return first
+    form, tol = reporter.frame.form.relaxed, reporter.request.tol
+    margins = np.zeros(len(form.parts))
+    if (first := next(solutions(margins, tol), None)) is None:
+        return None
+    yield _offer(first, margins, reporter)
+    if not first.has_point:
+        return None
+    size = reporter.size(form.objective(first.x))
+    margins = duals.margins(form, form.A @ first.x + form.b, MARGIN_SHARE * tol * size)
+    # A solver's tolerances are absolute where the objective is far below its largest costs.
+    for solution in solutions(margins, max(0.003 * tol * min(size, 1), _FINEST)):
+        yield _offer(solution, margins, reporter)
+        if not solution.has_point:
+            break
+    return Estimate(first.x, tol)
 
 
 def _run(form: General, request: Request) -> Candidates:
     reporter = Reporter(form, request)
     yield from zero_bound(reporter)
     while True:
-        estimate = yield from candidates(replace(request, max_iterations=reporter.steps_left), reporter)
+        solutions = by_cvxpy(reporter.frame.form.relaxed, replace(request, max_iterations=reporter.steps_left))
+        estimate = yield from candidates(solutions, reporter)
         if not reporter.reframe(estimate):
             break
     yield from rays.look_for_either(reporter)  # a solver's word for them is no certificate
@@ -117,6 +155,6 @@ SOLVER = Solver(
     lambda form: form.convex,
     max_iterations=100_000,
     options=None,
-    admit=lambda form, request: cones.admit(_orders(form.program), request, 'method="auto", which needs no such cone'),
+    admit=lambda form, request: cones.admit(orders(form.program), request, 'method="auto", which needs no such cone'),
     quick=lambda form: quick(form.program),
 )

@@ -9,6 +9,7 @@ import numpy as np
 from lrmodel.core.form import Candidate
 from lrmodel.core.solver import Request
 from lrmodel.core.tolerance import FEASIBILITY
+from lrmodel.general.form.frames import RUN_AWAY
 from lrmodel.general.form.framing import frame_at
 from lrmodel.general.form.general import DualPoint, General, Point
 from lrmodel.general.form.program import Multipliers
@@ -71,7 +72,7 @@ class Reporter:
 
     def reframe(self, estimate: Estimate | None) -> bool:
         """Move to the frame about an estimate if its units are very different, and say whether that was done."""
-        if estimate is None or self._frames == _MOST_FRAMES or not np.abs(estimate.x).max() < 1e30:
+        if estimate is None or self._frames == _MOST_FRAMES or not np.abs(estimate.x).max() < RUN_AWAY:
             return False
         frame = frame_at(self.frame, self.frame.in_source(estimate.x), estimate.error, self.form.exact)
         if not _MISFIT < frame.distance(self.frame) < math.inf:

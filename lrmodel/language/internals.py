@@ -15,11 +15,12 @@ import scipy.sparse as sp
 from cvxpy.atoms.affine import wraps
 from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.atoms.atom import Atom
+from cvxpy.atoms.elementwise.elementwise import Elementwise
 from cvxpy.reductions.solution import Solution
 
 from lrmodel.linalg.arrays import Array, dense
 
-__all__ = ["AffAtom", "Atom", "wraps"]
+__all__ = ["AffAtom", "Atom", "Elementwise", "wraps"]
 
 _KINDS = {
     "AddExpression": "add",

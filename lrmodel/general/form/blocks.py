@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
+from lrmodel.general.form.design import Design
 from lrmodel.language.norms import Norm
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.layouts import Eigen, Layout
@@ -55,13 +55,14 @@ class Block:
         """The number of rows in each of the separate constraints that the block's `size` rows make up."""
         return 1 if self.rowwise else size
 
-    def freedoms(self, size: int) -> Any:
-        """Like `scalings`, but a sparse matrix with columns for each separate constraint, or each line of a matrix."""
+    def freedoms(self, size: int) -> Design:
+        """Like `scalings`, but with columns for each separate constraint, or each line of a matrix. A row has two."""
         width, pattern = self.width(size), self.scalings()
         count = pattern.shape[1]
-        columns = (np.arange(size) // width * count)[:, None] + np.arange(count)
-        entries = np.resize(pattern, (size, count)).ravel().astype(float), columns.ravel(), np.arange(size + 1) * count
-        return sp.csr_array(entries, (size, size // width * count))
+        unknowns = (np.arange(size) // width * count)[:, None] + np.array([0, count - 1])
+        factors = np.zeros((size, 2))
+        factors.reshape(-1, len(pattern), 2)[:, :, :count] = pattern
+        return Design(unknowns, factors, size // width * count)
 
     def sizes(self, z: Array) -> Array:
         """The unit that each row's value asks for, or 0 for none."""
@@ -110,7 +111,7 @@ class Zero(Soft):
         return np.zeros_like(v)
 
 
-def line_freedoms(layout: Layout) -> Any:
+def line_freedoms(layout: Layout) -> Design:
     """The `freedoms` of a matrix whose rows and columns may be rescaled, alike if it is Hermitian."""
     m, n = layout.shape
     if isinstance(layout, Eigen):
@@ -119,8 +120,7 @@ def line_freedoms(layout: Layout) -> Any:
     else:
         i, j = np.repeat(np.indices((m, n)).reshape(2, -1), 1 + layout.is_complex, axis=1)
         j, n = j + m, m + n
-    entries = np.ones(2 * len(i)), (np.tile(np.arange(len(i)), 2), np.concatenate([i, j]))
-    return sp.csr_array(entries, (len(i), n))
+    return Design(np.column_stack([i, j]), np.ones((len(i), 2)), n)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lrmodel.general.form.blocks import Block, line_freedoms
+from lrmodel.general.form.design import Design
 from lrmodel.language.norms import Norm, as_expression, level
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.layouts import Eigen
@@ -83,7 +84,7 @@ class Semidefinite(Cone):
     def inward(self, size: int) -> Array:
         return self.layout.identity
 
-    def freedoms(self, size: int) -> Any:
+    def freedoms(self, size: int) -> Design:
         return line_freedoms(self.layout)
 
     def sizes(self, z: Array) -> Array:

@@ -50,8 +50,7 @@ def _borrowed(form: Program, mus: list[float]) -> Array:
 
 def _uniform(form: Program, q: Array, mus: list[float]) -> bool:
     """Whether all the curvature is lent already."""
-    squares = form.At.power(2)
-    return bool(np.allclose(squares @ q, squares @ _borrowed(form, mus), rtol=1e-6, atol=0))
+    return bool(np.allclose(form.curvature(q), form.curvature(_borrowed(form, mus)), rtol=1e-6, atol=0))
 
 
 def _shares(form: Program, q: Array) -> list[float]:

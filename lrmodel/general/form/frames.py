@@ -112,8 +112,7 @@ class Frame:
 
     def lent(self) -> float:
         """The share of the variables' curvature that the rank limits borrow, on average."""
-        squares = self.form.At.power(2)
-        have, borrowed = squares @ np.maximum(self.form.q, 0), squares @ np.maximum(-self.form.q, 0)
+        have, borrowed = (self.form.curvature(np.maximum(q, 0)) for q in (self.form.q, -self.form.q))
         return float(np.mean(borrowed[have > 0] / have[have > 0])) if have.any() else 0.0
 
     @cached_property
@@ -126,10 +125,12 @@ class Frame:
 
     @cached_property
     def _shear(self) -> Any:
-        """What must be added to the scaled rows to make exponential cones of them again; None if there are none."""
+        """What must be added to the scaled rows to make exponential cones of them again; None if nothing."""
         parts, rows = self.source.parts, self.rows
         firsts = [np.arange(part.start, part.stop, 3) for part, block in parts if isinstance(block, Exponential)]
         if not firsts:
             return None
         r = np.concatenate(firsts)
-        return sp.csr_array((np.log(rows[r] / rows[r + 2]), (r, r + 1)), (len(rows),) * 2)
+        r = r[rows[r] != rows[r + 2]]
+        pointers = np.searchsorted(r, np.arange(len(rows) + 1))
+        return sp.csr_array((np.log(rows[r] / rows[r + 2]), r + 1, pointers), (len(rows),) * 2) if len(r) else None

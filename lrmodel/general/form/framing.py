@@ -10,11 +10,10 @@ from lrmodel.general.form import shapes
 from lrmodel.general.form.blocks import Ball, Free, Zero
 from lrmodel.general.form.cones import Nonnegative, Semidefinite
 from lrmodel.general.form.frames import Frame
-from lrmodel.general.form.program import Program
+from lrmodel.general.form.program import Program, with_entries
 from lrmodel.general.form.rank import Rank
 from lrmodel.general.form.sizes import fit_sizes, typical
 from lrmodel.linalg.arrays import Array
-from lrmodel.linalg.normal_equations import NormalEquations
 
 _OFFSET = 2.0**8  # constants are an offset if a shift shrinks them by this factor
 _LOOSE = 2.0**6  # a row with more slack than this, in its units, is scaled down
@@ -87,8 +86,7 @@ def _least_squares(frame: Frame) -> tuple[Array, bool]:
     if not b[counted & ~(bounds & (b > 0))].any():
         return np.zeros_like(form.c), False
     x, counted = _one_sided(form, counted, bounds, _SHIFTS)
-    squares = form.At.power(2)
-    before, after = (np.bincount(form.owners, squares @ (counted * z**2)) for z in (b, form.A @ x + form.b))
+    before, after = (np.bincount(form.owners, form.curvature(counted * z**2)) for z in (b, form.A @ x + form.b))
     return x, bool((before > _OFFSET**2 * after).any())
 
 
@@ -97,7 +95,7 @@ def _one_sided(form: Program, counted: Array, signed: Array, rounds: int) -> tup
 
     Returns x, and the rows that counted in the end.
     """
-    equations, x, active = NormalEquations(form.A), np.zeros_like(form.c), np.zeros_like(counted)
+    x, active = np.zeros_like(form.c), np.zeros_like(counted)
 
     def violation(x: Array) -> float:
         z = (form.A @ x + form.b)[counted]
@@ -108,15 +106,15 @@ def _one_sided(form: Program, counted: Array, signed: Array, rounds: int) -> tup
         last, active = active, counted & ~(signed & (form.A @ x + form.b > 0))
         if whole and np.array_equal(active, last):
             break
-        step, level = _refined(form, equations, active.astype(float), x) - x, violation(x)
+        step, level = _refined(form, active.astype(float), x) - x, violation(x)
         length = next((length for length in _LENGTHS if violation(x + length * step) <= level), 0.0)
         x, whole = x + length * step, length in (0, 1)
     return x, active
 
 
-def _refined(form: Program, equations: NormalEquations, weights: Array, x: Array) -> Array:
+def _refined(form: Program, weights: Array, x: Array) -> Array:
     """The least change to x that minimises Σ weights·z², by iterative refinement."""
-    solve, last = equations.factorise(weights), np.inf
+    solve, last = form.equations.factorise(weights), np.inf
     varies = weights * (np.diff(form.A.indptr) > 0)
     for _ in range(_ROUNDS):
         z = form.A @ x + form.b
@@ -168,7 +166,7 @@ def _for_curvature(frame: Frame, exact: bool) -> Frame:
     if not (any(program.ranks()) and program.q.any()):
         return frame
     form, written, matched = frame.scaled, frame.rows.copy(), frame.rows.copy()
-    curvature = form.At.power(2) @ form.q
+    curvature = form.curvature(form.q)
     for _, part, block in program.ranks():
         A = form.A[part]
         written[part] = _rounded(np.array(typical(written[part])))
@@ -184,7 +182,7 @@ def _lengths(A: sp.csr_array) -> Array:
     counts = np.diff(A.indptr)
     largest = np.zeros(len(counts))
     largest[counts > 0] = np.maximum.reduceat(np.abs(A.data), A.indptr[:-1][counts > 0])
-    scaled = sp.csr_array(((A.data / np.repeat(largest, counts)) ** 2, A.indices, A.indptr), A.shape)
+    scaled = with_entries(A, (A.data / np.repeat(largest, counts)) ** 2)
     return largest * np.sqrt(scaled @ np.ones(A.shape[1]))
 
 

@@ -1,19 +1,19 @@
 """The general form: a quadratic objective and closed functions of blocks of affine rows."""
 
+import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from lrmodel.core.rounding import ROUNDING
 from lrmodel.general.form.blocks import Block, Free, Penalty
+from lrmodel.general.form.equations import Equations, equations_of
 from lrmodel.general.form.rank import Rank
 from lrmodel.general.form.spectral import Spectral
 from lrmodel.linalg.arrays import Array
-from lrmodel.linalg.normal_equations import NormalEquations
 
 _STATIONARY = 3e-14  # of its terms: a gradient this small is 0 to rounding
 _LEAST_ROW = 1e-4  # of its unit: the size that a square's row counts as having when it is 0
@@ -90,7 +90,7 @@ class Program:
     constant: float = 0.0
     basis: Basis | None = None
 
-    @property
+    @cached_property
     def owners(self) -> Array:
         """The variable that each entry of x belongs to, counting only those that have entries."""
         lengths = [length for length in self.groups if length]
@@ -106,8 +106,7 @@ class Program:
     def rescaled(self, columns: Array, rows: Array) -> Any:
         """A, with its columns multiplied and its rows divided by these units."""
         A = self.A
-        data = A.data * columns[A.indices] / np.repeat(rows, np.diff(A.indptr))
-        return sp.csr_array((data, A.indices, A.indptr), A.shape)
+        return with_entries(A, A.data * columns[A.indices] / np.repeat(rows, self.counts))
 
     def terms(self, x: Array) -> Array:
         """The size of the numbers that each row at x is the sum of."""
@@ -133,9 +132,18 @@ class Program:
         return self.A.T
 
     @cached_property
-    def equations(self) -> NormalEquations:
-        """Those of A."""
-        return NormalEquations(self.A)
+    def equations(self) -> Equations:
+        """The normal equations of A."""
+        return equations_of(self.A)
+
+    @cached_property
+    def counts(self) -> Array:
+        """The number of nonzeros in each row."""
+        return np.diff(self.A.indptr)
+
+    def curvature(self, weights: Array) -> Array:
+        """The diagonal of Aᵀ·diag(weights)·A."""
+        return with_entries(self.At, self.A.data**2) @ weights
 
     def with_blocks(self, change: Callable[[Any], Block], **fields: Any) -> "Program":
         """The same rows under other blocks."""
@@ -191,9 +199,20 @@ class Program:
         z = self.A @ x + self.b
         gradient = self.c + self.At @ (self.q * z + y)
         squares = np.abs(self.q) * (self.local_sizes(np.abs(z) + np.abs(self.b)) + _LEAST_ROW)
-        terms = np.abs(self.c) + self._magnitudes.T @ (self.local_sizes(y) + squares)
+        terms = np.abs(self.c) + self._magnitudes_t @ (self.local_sizes(y) + squares)
         return gradient, float(np.max(np.abs(gradient) / (_STATIONARY * terms + 1e-300), initial=0))
 
     @cached_property
     def _magnitudes(self) -> Any:
-        return abs(self.A)
+        return with_entries(self.A, np.abs(self.A.data))
+
+    @cached_property
+    def _magnitudes_t(self) -> Any:
+        return with_entries(self.At, np.abs(self.A.data))
+
+
+def with_entries(matrix: Any, entries: Array) -> Any:
+    """A compressed sparse array with other entries in the same places, which SciPy need not check again."""
+    changed = copy.copy(matrix)
+    changed.data = entries
+    return changed

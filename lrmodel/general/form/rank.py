@@ -5,12 +5,12 @@ largest σ(Λ)² over 2μ, and conjugating once more gives the envelope (Grussle
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from lrmodel.general.form.blocks import Block, Free, Soft, Zero, line_freedoms
 from lrmodel.general.form.cones import Semidefinite
+from lrmodel.general.form.design import Design
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.layouts import Eigen, Singular
 from lrmodel.linalg.leading_squares import leading_squares, shrink_leading
@@ -50,7 +50,7 @@ class Rank(Envelope):
 
         return self.layout.change(v, truncate)
 
-    def freedoms(self, size: int) -> Any:
+    def freedoms(self, size: int) -> Design:
         """Rescaling rows and columns keeps the rank. This holds only while μ is 0."""
         return line_freedoms(self.layout)
 

@@ -4,19 +4,20 @@ Each coefficient, times its column's unit, should be as large as its row's unit.
 logarithms (Curtis and Reid), whose answer moves exactly with any rescaling of the columns or rows.
 """
 
-from functools import partial
+import itertools
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg import lu_factor, lu_solve
 from scipy.sparse.linalg import cg
 
 from lrmodel.general.form.blocks import Block, Free
 from lrmodel.general.form.cones import Cone, Nonnegative
-from lrmodel.general.form.program import Program
+from lrmodel.general.form.design import Design
+from lrmodel.general.form.program import Program, with_entries
 from lrmodel.general.form.rank import Rank
-from lrmodel.linalg.arrays import Array
+from lrmodel.linalg import dense_blocks
+from lrmodel.linalg.arrays import Array, dense
 from lrmodel.linalg.layouts import Eigen
 
 _UNEVEN = 6  # the spread of units, as a power of two, that the solvers cope with by themselves
@@ -55,15 +56,14 @@ def has_uneven_diagonal(program: Program, z: Array) -> bool:
 
 def fit(program: Program) -> tuple[Array, Array]:
     """A unit for each column relative to its variable's, and for each row relative to its block's."""
-    A, count = _weighted(program).tocoo(), len(program.c)
+    count = len(program.c)
     freedoms = [block.freedoms(rows.stop - rows.start) for rows, block in program.parts]
-    F = sp.block_diag([sp.csr_array((0, 0)), *freedoms], format="csr")
-    logs = _fit_logarithms(program, A, F)
+    logs = _fit_logarithms(program, _joined(freedoms, count))
 
     columns = _large_deviations(logs[:count], program.owners)
     shape, first = np.ones(len(program.b)), count
     for (rows, block), freedom in zip(program.parts, freedoms, strict=True):
-        own, first = logs[first : first + freedom.shape[1]], first + freedom.shape[1]
+        own, first = logs[first : first + freedom.width], first + freedom.width
         kinds = np.resize(np.arange(block.scalings().shape[1]), len(own))
         shape[rows] = np.exp2(freedom @ _large_deviations(own, kinds))
         if isinstance(block, Free) and program.q[rows].all():
@@ -81,27 +81,39 @@ def nearest(block: Block, lengths: Array, whole: bool) -> Array:
     if not len(known) or np.ptp(wanted) < (_UNEVEN / 2 if whole else 1e-9):
         return np.ones(len(lengths))
     F = block.freedoms(len(lengths))
-    logs = _solve(F[known], np.ones(len(known)), wanted - np.round(wanted.mean()), 1e-14)
+    logs = _solve(F.rows(known), np.ones(len(known)), wanted - np.round(wanted.mean()), 1e-14)
     logs = F @ (np.round(logs) if whole else logs)
     return np.exp2(logs) if np.ptp(wanted - logs[known]) < 0.5 * np.ptp(wanted) else np.ones(len(lengths))
 
 
-def _fit_logarithms(program: Program, A: Any, F: Any) -> Array:
+def _joined(freedoms: list[Design], first: int) -> Design:
+    """The freedoms of all rows, with each block's own unknowns one after another from `first`."""
+    *firsts, count = itertools.accumulate((each.width for each in freedoms), initial=first)
+    unknowns = [np.zeros((0, 2), int), *(each.unknowns + first for each, first in zip(freedoms, firsts, strict=True))]
+    factors = [np.zeros((0, 2)), *(each.factors for each in freedoms)]
+    return Design(np.concatenate(unknowns), np.concatenate(factors), count)
+
+
+def _design(F: Design, entry_rows: Array, entry_columns: Array, costs: Array, constants: Array) -> Design:
+    """A row's unit over a column's for each coefficient, the objective's over a column's for each cost, and a row's."""
+    ends = np.cumsum([len(entry_rows), len(costs), len(constants)])
+    unknowns, factors = np.zeros((ends[2], 3), int), np.zeros((ends[2], 3))
+    unknowns[: ends[1], 0], factors[: ends[1], 0] = np.concatenate([entry_columns, costs]), -1
+    unknowns[: ends[0], 1:], factors[: ends[0], 1:] = F.unknowns[entry_rows], F.factors[entry_rows]
+    unknowns[ends[0] : ends[1], 1], factors[ends[0] : ends[1], 1] = F.width, 1
+    unknowns[ends[1] :, 1:], factors[ends[1] :, 1:] = F.unknowns[constants], F.factors[constants]
+    return Design(unknowns, factors, F.width + 1)
+
+
+def _fit_logarithms(program: Program, F: Design) -> Array:
     """The logarithms of the columns' units, followed by those of the blocks' freedoms F, and of the objective's."""
     count, heights = len(program.c), [rows.stop - rows.start for rows, _ in program.parts]
+    A, entry_rows = _weighted(program), np.repeat(np.arange(len(program.b)), program.counts)
     costs, constants = np.flatnonzero(program.c), _constants(program)
     rows = np.flatnonzero(constants)
-    places = sp.eye_array(count, format="csr")
-    design = sp.block_array(
-        [
-            [-places[A.col], F[A.row], None],
-            [-places[costs], None, np.ones((len(costs), 1))],
-            [sp.csr_array((len(rows), count)), F[rows], None],
-        ],
-        format="csr",
-    )
+    design = _design(F, entry_rows, A.indices, costs, rows)
     wanted = np.log2(np.concatenate([A.data, np.abs(program.c[costs]), constants[rows]]))
-    says = np.where(np.bincount(A.row, minlength=len(constants)) == 0, 1.0, _CONSTANT)
+    says = np.where(program.counts == 0, 1.0, _CONSTANT)
     free = np.zeros(len(constants), bool)
     for part, block in program.parts:
         free[part] = block.rowwise or isinstance(block, Cone | Rank)
@@ -109,14 +121,15 @@ def _fit_logarithms(program: Program, A: Any, F: Any) -> Array:
             says[part] = np.where(program.b[part] > 0, _SLACK, says[part])
         elif not free[part].all():  # the entries under one norm share a unit, whatever their sizes
             says[part] = _SLACK
-    pairs = np.unique(np.repeat(np.arange(len(heights)), heights)[A.row] * count + A.col, return_inverse=True)[1]
+    entry_blocks = np.repeat(np.arange(len(heights)), heights)[entry_rows]
+    pairs = np.unique(entry_blocks * count + A.indices, return_inverse=True)[1]
 
-    logs, shares = np.zeros(design.shape[1]), np.zeros(len(A.data))
+    logs, shares = np.zeros(design.width), np.zeros(len(A.data))
     for _ in range(_ROUNDS):
         # A coefficient that is negligible beside others in its column and block, like a kernel's tail, has no say.
-        last, shares = shares, _relative(A.data * np.exp2(-(F @ logs[count:-1]))[A.row], pairs)
-        shares = np.where(free[A.row], _relative(shares, A.row), shares)
-        if last.any() and np.allclose(shares, last, rtol=1, atol=1e-2):
+        last, shares = shares, _relative(A.data * np.exp2(-(F @ logs))[entry_rows], pairs)
+        shares = np.where(free[entry_rows], _relative(shares, entry_rows), shares)
+        if last.any() and (np.abs(shares - last) <= last + 1e-2).all():
             break
         logs = _solve(design, np.concatenate([shares, np.full(len(costs), _COST), says[rows]]), wanted, 1e-9)
     return logs
@@ -134,15 +147,15 @@ def _roots(program: Program) -> Array:
 
 def _weighted(program: Program) -> Any:
     """The sizes of the coefficients. Those of a square count with the root of its weight."""
-    return abs(program.rescaled(np.ones(len(program.c)), 1 / _roots(program)))
+    return with_entries(program.A, np.abs(program.A.data) * np.repeat(_roots(program), program.counts))
 
 
-def _solve(design: Any, says: Array, wanted: Array, accuracy: float) -> Array:
+def _solve(design: Design, says: Array, wanted: Array, accuracy: float) -> Array:
     """The least-squares solution, which is about 0 in the directions that nothing determines."""
-    normal = ((design.T * says) @ design).tocsr()
-    diagonal, pull = np.where(normal.diagonal() > 0, normal.diagonal(), 1), design.T @ (says * wanted)
+    normal, pull = design.normal_equations(says, wanted)
+    diagonal = np.where(normal.diagonal() > 0, normal.diagonal(), 1)
     if len(pull) <= _DENSE_ORDER:
-        solve = partial(lu_solve, lu_factor(normal.toarray() + np.diag(_RIDGE * diagonal)))
+        solve = dense_blocks.solver(dense(normal) + np.diag(_RIDGE * diagonal))
         logs = solve(pull)
         return logs + solve(pull - normal @ logs)
     return cg(normal, pull, rtol=accuracy, atol=accuracy, maxiter=_MOST_STEPS, M=sp.diags_array(1 / diagonal))[0]

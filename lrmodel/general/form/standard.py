@@ -1,6 +1,7 @@
 """A convex program in the standard form of Clarabel, which takes it without cvxpy."""
 
 import math
+import time
 from typing import Any, NamedTuple
 
 import clarabel
@@ -15,6 +16,9 @@ from lrmodel.general.form.program import Program
 from lrmodel.linalg.arrays import Array
 
 _MOST_STEPS = 200
+# The share of the way to the boundary that a step may go. Long steps can jam against exponential and power cones.
+_REACHES = (0.99, 0.8)
+_STALLED = ("InsufficientProgress", "NumericalError")
 
 
 class Solution(NamedTuple):
@@ -23,6 +27,7 @@ class Solution(NamedTuple):
     x: Any
     y: Array
     steps: int
+    converged: bool = True
 
     @property
     def has_point(self) -> bool:
@@ -83,14 +88,19 @@ class StandardForm:
         constants = np.concatenate([b, np.zeros(self._count - width)])
         h = self._h + np.bincount(self._rows, self._entries * constants[self._columns], len(self._h))
 
-        settings = _settings(accuracy, min(steps, _MOST_STEPS), seconds)
-        found = clarabel.DefaultSolver(self._P, costs, self._A, h, self._cones, settings).solve()
-        status, multipliers = str(found.status), np.array(found.z)
+        deadline, taken = time.perf_counter() + seconds, 0
+        for reach in _REACHES:
+            settings = _settings(accuracy, min(steps - taken, _MOST_STEPS), deadline, reach)
+            found = clarabel.DefaultSolver(self._P, costs, self._A, h, self._cones, settings).solve()
+            status, taken = str(found.status), taken + found.iterations
+            if status not in _STALLED:
+                break
+        multipliers = np.array(found.z)
         y = -np.bincount(self._columns, self._entries * multipliers[self._rows], height)[:height]
         y[form.rows_of(Free)] = 0
         if "Infeasible" in status:
-            return Solution(None, y * ("Primal" in status), found.iterations)
-        return Solution(np.array(found.x[:width]), y + slopes, found.iterations)
+            return Solution(None, y * ("Primal" in status), taken)
+        return Solution(np.array(found.x[:width]), y + slopes, taken, "Solved" in status)
 
     def _matrix(self) -> Any:
         """−G·diag(A, I) by columns. Each nonzero of G takes one row of that."""
@@ -111,10 +121,11 @@ def _cone(name: str, parameter: float) -> Any:
     return clarabel.ExponentialConeT() if name == "ExponentialConeT" else getattr(clarabel, name)(parameter)
 
 
-def _settings(accuracy: float, steps: int, seconds: float) -> Any:
+def _settings(accuracy: float, steps: int, deadline: float, reach: float) -> Any:
     settings = clarabel.DefaultSettings()
     settings.verbose = False
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = accuracy
-    settings.max_iter, settings.time_limit = max(steps, 1), max(seconds, 1e-3)
+    settings.max_iter, settings.time_limit = max(steps, 1), max(deadline - time.perf_counter(), 1e-3)
+    settings.max_step_fraction = reach
     settings.chordal_decomposition_enable = False  # the completed multipliers are less accurate
     return settings

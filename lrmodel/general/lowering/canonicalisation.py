@@ -13,7 +13,8 @@ from cvxpy.constraints import PSD, Inequality, NonNeg
 
 from lrmodel.general.form import cones
 from lrmodel.general.form.blocks import Block
-from lrmodel.general.lowering.graphs import Graph, Rows, graph_of, operands
+from lrmodel.general.lowering.graph_rows import Graph, Rows
+from lrmodel.general.lowering.graphs import graph_of, operands
 from lrmodel.language.affine import Affine, Maps, Space
 from lrmodel.language.internals import kind
 from lrmodel.language.norms import Norm

@@ -4,8 +4,8 @@ cvxpy makes the rows, but never sees the problem's data, its variables or its de
 the atom's value at well-scaled numbers, and one graph serves every atom of its kind and shape.
 """
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cvxpy as cp
@@ -15,62 +15,21 @@ import scipy.sparse as sp
 from lrmodel.general.form import cones
 from lrmodel.general.form.blocks import Block, Zero
 from lrmodel.general.lowering import probes
+from lrmodel.general.lowering.graph_rows import Graph, Rows, repeated
 from lrmodel.general.lowering.probes import Input
 from lrmodel.language import internals
 from lrmodel.language.describing import describe
 from lrmodel.language.internals import ConeProgram, kind
 from lrmodel.language.jacobians import require_memory
 from lrmodel.language.samples import disagreement
-from lrmodel.linalg import limits, sparse_rows
+from lrmodel.linalg import limits
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.layouts import Eigen
 
 _BYTES_TO_REDUCE = 1200  # for each of `internals.reduced_entries`, measured over cvxpy's reduction of several atoms
 _STEPS_TO_REDUCE = 200
+_PROBED_ENTRIES = 9
 _MOST_KEPT, _LARGEST_KEPT = 256, 20_000  # graphs, and nonzeros in each
-
-
-@dataclass(frozen=True, eq=False)
-class Rows:
-    """The map (u, t) ↦ `on_inputs` @ u + `on_own` @ t + `offset`."""
-
-    on_inputs: Any
-    on_own: Any
-    offset: Array
-
-    def __getitem__(self, rows: Array) -> "Rows":
-        return Rows(self.on_inputs[rows], self.on_own[rows], self.offset[rows])
-
-    def times(self, matrix: Any) -> "Rows":
-        """The map followed by a matrix."""
-        on_inputs, on_own = (sparse_rows.product(matrix, part) for part in (self.on_inputs, self.on_own))
-        return Rows(on_inputs, on_own, matrix @ self.offset)
-
-
-@dataclass(frozen=True, eq=False)
-class Graph:
-    """Rows in cones, in the inputs u and in variables t of its own.
-
-    u holds the arguments one after another, each in its plain `Layout`. A convex atom is the least `value` over
-    the t that keep the rows in their cones, and a concave one the greatest. A constraint has no value.
-
-    Attributes
-    ----------
-    value
-        `Rows`, or None.
-    blocks
-        Each block with its number of rows, in order.
-    groups
-        The lengths of the variables in t.
-    dual
-        For a constraint: its multiplier in cvxpy's convention, given those of the rows.
-    """
-
-    rows: Rows
-    value: Any
-    blocks: list[tuple[Block, int]]
-    groups: list[int]
-    dual: Callable[[Array], Any] | None = field(default=None, repr=False)
 
 
 _kept: dict[Hashable, Graph] = {}
@@ -101,7 +60,7 @@ def _graph(node: Any, inputs: list[Input]) -> Graph:
         require_memory(node, internals.reduced_entries(node), _BYTES_TO_REDUCE)
         limits.spend(_STEPS_TO_REDUCE)
         try:
-            graph = _reduced(node, inputs)
+            graph = _entry_by_entry(node, inputs) if _repeats(node, inputs) else _reduced(node, inputs)
         except (cp.SolverError, cp.DCPError, NotImplementedError) as error:
             raise ValueError(f"cvxpy cannot reduce {describe(node)} to cones") from error
         if len(_kept) >= _MOST_KEPT:
@@ -113,9 +72,11 @@ def _graph(node: Any, inputs: list[Input]) -> Graph:
 
 def _confirm(atom: Any, inputs: list[Input]) -> None:
     """Solve for the graph's value at a random point of the domain, and outside it, on a small instance of the atom."""
-    if (key := _key(atom, inputs)) in _confirmed:
+    # A graph that repeats one entry's is made in the same way at every size, so one small instance stands for all.
+    probed = probes.reshaped(inputs, (_PROBED_ENTRIES,)) if _repeats(atom, inputs) else inputs
+    if (key := _key(atom, probed)) in _confirmed:
         return
-    small, small_inputs = probes.small_instance(atom, inputs)
+    small, small_inputs = probes.small_instance(atom, probed)
     graph = _graph(small, small_inputs)
     point, theirs = probes.point_in_domain(small, small_inputs)
     rows, value = graph.rows, graph.value
@@ -134,6 +95,20 @@ def _confirm(atom: Any, inputs: list[Input]) -> None:
     if len(_confirmed) >= _MOST_KEPT:
         _confirmed.clear()
     _confirmed.add(key)
+
+
+def _repeats(node: Any, inputs: list[Input]) -> bool:
+    """Whether an atom applies one function to each of several entries."""
+    if not isinstance(node, internals.Elementwise) or not node.shape:
+        return False
+    plain = all(each.shape in (node.shape, ()) and not each.is_complex for each in inputs)
+    return plain and not any(getattr(setting, "shape", ()) for setting in internals.settings(node))
+
+
+def _entry_by_entry(atom: Any, inputs: list[Input]) -> Graph:
+    scalars = probes.reshaped(inputs, ())
+    one = _graph(internals.copied(atom, probes.arguments(scalars)), scalars)
+    return repeated(one, atom.size, [each.layout.size for each in inputs])
 
 
 def _reduced(node: Any, inputs: list[Input]) -> Graph:

@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from lrmodel.core.families import structure_finders
 from lrmodel.core.loop import Outcome
@@ -131,7 +130,7 @@ def lower(reading: Reading, exact: bool = False, decorrelate: bool = True) -> Lo
             Piece(block, reduced.A[a:b], reduced.b[a:b])
             for (block, _), a, b in zip(reduced.blocks, ends, ends[1:], strict=False)
         ]
-        c = reduced.c + np.pad(c, (0, len(reduced.c) - len(c)))
+        c = reduced.c + np.concatenate([c, np.zeros(len(reduced.c) - len(c))])
         pieces += own
         groups, offset, rest = groups + reduced.groups, reduced.offset, (reduced, own)
 
@@ -139,11 +138,11 @@ def lower(reading: Reading, exact: bool = False, decorrelate: bool = True) -> Lo
     first = 0
     for piece in pieces:
         piece.rows, first = slice(first, first + len(piece.offset)), first + len(piece.offset)
-    A = sp.vstack([sp.csr_array((0, len(c))), *(_widened(piece.matrix, len(c)) for piece in pieces)], format="csr")
+    A = _stacked([piece.matrix for piece in pieces], len(c))
     A.sum_duplicates()  # this also sorts the indices, which the rescaled copies of A share
     A.eliminate_zeros()
     b = np.concatenate([np.zeros(0), *(piece.offset for piece in pieces)])
-    q = np.concatenate([np.zeros(0), *(np.broadcast_to(piece.q, piece.offset.shape) for piece in pieces)])
+    q = np.concatenate([np.zeros(0), *(np.full(len(piece.offset), piece.q) for piece in pieces)])
     parts = tuple(Part(piece.rows, piece.block) for piece in pieces if len(piece.offset))
     frame = first_frame(Program(c, A, b, q, _merged(parts), tuple(groups), space.size, offset), exact)
     if decorrelate and (program := decorrelated(frame)) is not None:
@@ -156,10 +155,10 @@ def lower(reading: Reading, exact: bool = False, decorrelate: bool = True) -> Lo
     return Lowered(reading, form, constraints, c, pieces, duals)
 
 
-def _widened(matrix: Any, columns: int) -> Any:
-    limits.spend(2 + matrix.nnz / limits.ENTRIES_PER_STEP)
-    matrix = matrix.tocsr()
-    return sp.csr_array((matrix.data, matrix.indices, matrix.indptr), (matrix.shape[0], columns))
+def _stacked(matrices: list[Any], columns: int) -> Any:
+    """Sparse arrays one below another, in arrays of their own."""
+    stacked = sparse_rows.stacked([matrix.tocsr() for matrix in matrices], columns)
+    return stacked.copy() if len(matrices) == 1 else stacked
 
 
 def _merged(parts: tuple[Part, ...]) -> tuple[Part, ...]:
@@ -255,7 +254,7 @@ def _convex(condition: Condition) -> Piece:
 
 def _epigraph(limit: Affine, of: Affine, norm: Any) -> Piece:
     matrix, offset = of.rows(norm.layout)
-    stacked = sp.vstack([limit.matrix, _widened(matrix, limit.matrix.shape[1])], format="csr")
+    stacked = _stacked([limit.matrix, matrix], limit.matrix.shape[1])
     return Piece(cones.Epigraph(norm), stacked, np.concatenate([limit.offset, offset]))
 
 

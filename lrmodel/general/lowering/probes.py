@@ -53,12 +53,22 @@ class Input:
         return wraps.nonneg_wrap(array) if self.is_nonneg else array
 
 
+def arguments(inputs: list[Input]) -> list[Any]:
+    """Expressions in new variables that are like these inputs."""
+    return [each.expression(cp.Variable(each.layout.size)) for each in inputs]
+
+
+def reshaped(inputs: list[Input], shape: tuple[int, ...]) -> list[Input]:
+    """The inputs of an entrywise atom in another shape. Scalars stay scalars."""
+    return [replace(each, shape=each.shape and shape, is_hermitian=False) for each in inputs]
+
+
 def small_instance(atom: Any, inputs: list[Input]) -> tuple[Any, list[Input]]:
     """The same atom with few entries, and with any data of its own near 1."""
     large = any(math.prod(each.shape) > _SMALL_ENTRIES for each in inputs)
     if large:
         inputs = [replace(each, shape=tuple(min(side, _SMALL_SIDE) for side in each.shape)) for each in inputs]
-    args = [each.expression(cp.Variable(each.layout.size)) for each in inputs]
+    args = arguments(inputs)
     name, settings = kind(atom), internals.settings(atom)
     if name == "huber":  # the threshold, which has the data's unit
         settings = [1.0]
@@ -122,4 +132,5 @@ def minimiser(cost: Array, A: Any, b: Array, blocks: list[tuple[Block, int]]) ->
     parts = tuple(
         Part(slice(first, last), block) for (block, _), first, last in zip(blocks, ends, ends[1:], strict=False)
     )
-    return StandardForm(Program(cost, A, b, np.zeros(len(b)), parts)).solve().x
+    solution = StandardForm(Program(cost, A, b, np.zeros(len(b)), parts)).solve()
+    return solution.x if solution.converged else None

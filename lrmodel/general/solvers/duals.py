@@ -3,9 +3,9 @@
 import numpy as np
 
 from lrmodel.general.form.blocks import Free, Soft
+from lrmodel.general.form.equations import Equations
 from lrmodel.general.form.program import Multipliers, Program
 from lrmodel.linalg.arrays import Array
-from lrmodel.linalg.normal_equations import NormalEquations
 
 _ROUNDS = 30
 _STIFFEST = 1e-4  # the least slack that a row counts as having, relative to the multipliers
@@ -19,7 +19,7 @@ def margins(form: Program, z: Array, loss: float) -> Array:
 
 def repaired(
     form: Program,
-    equations: NormalEquations,
+    equations: Equations,
     x: Array,
     y: Array,
     margins: Array,

@@ -17,7 +17,6 @@ from lrmodel.general.solvers.convex import FINEST, ConvexRun
 from lrmodel.general.solvers.reporter import Reporter
 from lrmodel.general.solvers.search import search
 from lrmodel.linalg.arrays import Array
-from lrmodel.linalg.normal_equations import NormalEquations
 
 _STEPS = 1000
 _VISIBLE = 1e-8  # a distance or a ray shorter than this is taken for 0
@@ -77,11 +76,11 @@ def separating(form: Program, y: Array) -> Multipliers | None:
     if not (np.isfinite(y).all() and y.any()):
         return None
     bare, x = form.constraints_only.relaxed, np.zeros_like(form.c)
-    y, equations = bare.into_domain(y / np.abs(y).max()), NormalEquations(bare.A)
+    y = bare.into_domain(y / np.abs(y).max())
     # Rows that take no part in the contradiction need the multiplier 0 exactly, so first try without the faint ones.
     for support in (bare.local_sizes(y) > _FAINT, None):
         start = y if support is None else y * support
-        found = duals.repaired(bare, equations, x, start, np.zeros(len(bare.parts)), support=support)
+        found = duals.repaired(bare, bare.equations, x, start, np.zeros(len(bare.parts)), support=support)
         if bare.stationarity(x, found.y)[1] <= 1:
             break
     return Multipliers(x, found.y, ray=True)

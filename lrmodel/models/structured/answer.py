@@ -102,7 +102,8 @@ class StructuredAnswer(ReadyAnswer):
         return self.setting.labels
 
     @cached_property
-    def _low_rank(self) -> LowRank:
+    def low_rank(self) -> LowRank:
+        """The factors of S(p̂)."""
         form, S = self.setting.scaled.form, self.setting.structure(self.parameters)
         rank = form.rank // form.copies
         if min(S.shape) <= 4 * rank + 20:
@@ -114,10 +115,10 @@ class StructuredAnswer(ReadyAnswer):
         return LowRank(X.U[:, :rank], X.s[:rank], X.V[:, :rank])
 
     def factors(self) -> Factors:
-        return Factors.of(self._low_rank)
+        return Factors.of(self.low_rank)
 
     def rank(self) -> int:
-        return 0 if self.fit is None else self._low_rank.rank
+        return 0 if self.fit is None else self.low_rank.rank
 
     def dual(self) -> Any:
         return self.setting.scaled.dual(self.outcome)

@@ -18,6 +18,7 @@ from lrmodel.models.structured.answer import StructuredAnswer, StructuredSetting
 from lrmodel.models.structured.form.kernel import Equations
 from lrmodel.models.structured.form.problem import Fit, Structured
 from lrmodel.models.structured.least_change import LeastChange, least_change
+from lrmodel.models.structured.multipliers import multipliers
 
 _MOST_KERNEL = 200  # free numbers in a kernel; with more, the general method's steps are much cheaper
 
@@ -59,9 +60,12 @@ class StructuredRecognition(Recognition):
         x = self.found.coordinates(self.scaling.point(fit))
         return {variable.id: space.affine(variable)(x) for variable in space.variables}
 
-    def dual(self, outcome: Outcome) -> None:
-        """The dual point is that of a relaxation, whose constraints are not the user's."""
-        return
+    def dual(self, outcome: Outcome) -> dict[int, Array] | None:
+        """The multipliers at the point. The bound's own dual point is a relaxation's, with other constraints."""
+        if (fit := outcome.upper.point) is None:
+            return None
+        x, matrix = self.found.coordinates(self.scaling.point(fit)), self.answer(outcome).low_rank
+        return multipliers(self.reading, x, matrix.U, matrix.V)
 
     def answer(self, outcome: Outcome) -> "RecognisedStructured":
         scaled, structure = self.found.scaled, self.found.structure

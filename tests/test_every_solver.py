@@ -51,6 +51,12 @@ def smallest_eigenvalue(*, rank_one):
     return lr.Model(cp.Problem(cp.Minimize(cp.trace(SYMMETRIC @ X)), constraints))
 
 
+def huber_beside_a_nuclear_norm():
+    """The data are 2·I, and by symmetry so is the solution a multiple of I."""
+    X = cp.Variable((15, 15))
+    return lr.Model(cp.Problem(cp.Minimize(cp.sum(cp.huber(X - 2 * np.eye(15))) + cp.normNuc(X))))
+
+
 def distance_from_geometric(ratio):
     powers = ratio ** np.arange(len(SERIES))
     return SERIES @ SERIES - (SERIES @ powers) ** 2 / (powers @ powers)
@@ -92,6 +98,7 @@ PROBLEMS = {
     "l1 norm": Known(lambda: lr.approximation(TALL, 1, norm="l1"), l1_distance_from_a_line(), proved=False),
     # The nearest matrix of rank 1 to SYMMETRIC is itself a Hankel matrix, in which the middle sample counts twice.
     "Hankel matrix": Known(lambda: lr.structured([2, 1, 2], lambda p: lr.hankel(p, 2), 1, weights=[1, 2, 1]), 1),
+    "Huber": Known(huber_beside_a_nuclear_norm, 15 * (0.5**2 + 1.5)),
     "geometric series": Known(
         lambda: lr.structured(SERIES, lambda p: lr.hankel(p, 2), 1), least(distance_from_geometric, 1, 3)
     ),

@@ -180,6 +180,8 @@ class Posed:
         Whether that or a limit ended the choice of a parameter early.
     audit
         Takes another solver's answer, its dual point and a `Standard`, if the form has its own way to a `Verdict`.
+    fallback
+        Takes a start or None, and poses the problem in a slower form that copes with more, if there is one.
     """
 
     form: Form
@@ -188,6 +190,7 @@ class Posed:
     interrupted: bool = False
     cut_short: bool = False
     audit: Callable[[Any, Any, Any], Any] | None = None
+    fallback: Callable[[Any], "Posed"] | None = None
 
     @property
     def objective(self) -> Objective:

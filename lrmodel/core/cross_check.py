@@ -96,21 +96,21 @@ class CrossCheck:
 
 
 def cross_check(
-    form: Form,
+    forms: Sequence[Form],
     form_for: Callable[[str], Form],
     small: Callable[[], bool],
     solve: Callable[[str], Result],
     methods: Sequence[str] | None,
     tol: float,
 ) -> CrossCheck:
-    """Compare `methods`, or else every method that serves `form` in reasonable time.
+    """Compare `methods`, or else every method that serves one of the model's `forms` in reasonable time.
 
     A method that stands alone is compared with the general one, if the model is `small` enough for that.
     """
     skipped: dict[str, str] = {}
     if methods is None:
         methods = []
-        for solver in solvers_for(form):
+        for form, solver in [(each, solver) for each in forms for solver in solvers_for(each)]:
             try:
                 Settings(solver.name, tol).choose(form)
             except TooLargeError:
@@ -137,7 +137,7 @@ def cross_check(
     problems = ["only one method fits this model"] if len(results) < 2 else []
     problems += [f"the interval of {method} misses another" for method in results if not overlaps[method]]
     # A method for a convex problem that converges with its gap open has not solved it.
-    unfinished = [Status.STOPPED, Status.NOT_FOUND, *[Status.FEASIBLE] * form.convex]
+    unfinished = [Status.STOPPED, Status.NOT_FOUND, *[Status.FEASIBLE] * forms[0].convex]
     problems += [f"{method} ended {result.status}" for method, result in results.items() if result.status in unfinished]
     best = min(results.values(), key=lambda result: _signed(result, result.value))
     distances = {

@@ -13,6 +13,7 @@ from lrmodel.core.solver import Solver
 
 FAMILIES = {
     "general": "lrmodel.general",
+    "composite": "lrmodel.general.composite",
     "completion": "lrmodel.models.completion",
     "unitary": "lrmodel.models.approximation.unitary",
     "weighted": "lrmodel.models.approximation.weighted",

@@ -131,7 +131,7 @@ class Result:
 
     def distance(self, other: "Result") -> float:
         """The Frobenius distance from another solution of the same model, relative to the larger."""
-        if type(self.answer) is type(other.answer):
+        if type(self.answer).distance is type(other.answer).distance:
             return self.answer.distance(other.answer)
         return relative_distance(self.answer.matrix(), other.answer.matrix())
 

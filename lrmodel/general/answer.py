@@ -1,5 +1,6 @@
 """The answer to a hand-written model."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -49,17 +50,18 @@ class ProblemDetails:
         return {name: np.asarray(value) if np.ndim(value) else value for name, value in vars(self).items()}
 
 
-@dataclass(frozen=True, eq=False)
-class GeneralAnswer(ProblemAnswer):
-    """See `Result`."""
+class VariablesAnswer(ProblemAnswer):
+    """An answer whose point has coordinates `x` that give the user's variables."""
 
-    lowered: Lowered
     present: Presentation
-    outcome: Outcome
+
+    @abstractmethod
+    def _evaluation(self, x: Array) -> Evaluation:
+        """The problem at these coordinates of the form."""
 
     @property
-    def reduction(self) -> Lowered:
-        return self.lowered
+    def _relaxation(self) -> str | None:
+        return None
 
     @cached_property
     def values(self) -> dict[int, Array] | None:
@@ -67,7 +69,7 @@ class GeneralAnswer(ProblemAnswer):
         point = self.outcome.upper.point
         if point is None or self.outcome.status in (Status.NOT_FOUND, Status.INFEASIBLE, Status.UNBOUNDED):
             return None
-        return self.lowered.point(point)
+        return self.reduction.point(point)
 
     def _value(self, variable: Any) -> Any:
         return None if self.values is None else self.values[variable.id].copy()[()]
@@ -110,45 +112,28 @@ class GeneralAnswer(ProblemAnswer):
         return None if self._factors is None else len(self._factors.s)
 
     def details(self) -> ProblemDetails:
-        lowered, lower = self.lowered, self.outcome.lower
+        reading, lower = self.reading, self.outcome.lower
         violation = rank_error = None
         if self.values is not None:
-            x = self.outcome.upper.point.x[: lowered.reading.space.size]
-            misses = list(Evaluation(lowered.constraints, x, FEASIBILITY * self.outcome.tol).misses())
-            limits = len(lowered.reading.of_kind("rank"))
+            misses = list(self._evaluation(self.outcome.upper.point.x).misses())
+            limits = len(reading.of_kind("rank"))
             if limits:
                 rank_error = max((miss.violation for miss in misses if miss.kind == "rank"), default=0.0)
-            if len(lowered.reading.constraints) > limits:
+            if len(reading.constraints) > limits:
                 violation = max((miss.violation for miss in misses if miss.kind != "rank"), default=0.0)
         estimate = self.objective(lower.estimate) if np.isfinite(lower.estimate) else None
         general = ProblemDetails(violation, rank_error, self._relaxation, estimate)
         return general if self.present.details is None else self.present.details(self, general)
-
-    @property
-    def _relaxation(self) -> str | None:
-        form, dual = self.lowered.form, self.outcome.lower.dual
-        if form.convex or not form.program.boundable:
-            return None
-        frame = form.frame if dual is None or dual.ray else dual.frame
-        return "perspective" if any(block.mu for _, _, block in frame.form.ranks()) else "drop"
 
     def distance(self, other: Answer) -> float:
         variables = self.reading.space.variables
         a, b = (np.concatenate([np.ravel(answer.value_of(v)) for v in variables]) for answer in (self, other))
         return relative_distance(a, b)
 
-    def prove(self) -> "Proof":
-        from lrmodel.general.proof.statement import prove, prove_from
-
-        lower = self.outcome.lower
-        if lower.dual is None or lower.dual.frame.is_exact:
-            return prove(self.lowered, lower)
-        return prove_from(self.reading, self.values, self.outcome.tol)
-
     def title(self) -> str:
         reading = self.reading
         sense = "maximised" if reading.sign < 0 else "minimised"
-        return f"{self.lowered.form.name}, {sense} over {reading.space.size:,} real unknowns"
+        return f"{self.reduction.form.name}, {sense} over {reading.space.size:,} real unknowns"
 
     def notes(self) -> list[str]:
         return [*self._caveats(), *self.present.notes]
@@ -159,3 +144,35 @@ class GeneralAnswer(ProblemAnswer):
         if self.outcome.status is Status.FEASIBLE and self._relaxation == "drop":
             return ["the objective is not strongly convex in the limited matrix, so the bound ignores the rank limit"]
         return []
+
+
+@dataclass(frozen=True, eq=False)
+class GeneralAnswer(VariablesAnswer):
+    """See `Result`."""
+
+    lowered: Lowered
+    present: Presentation
+    outcome: Outcome
+
+    @property
+    def reduction(self) -> Lowered:
+        return self.lowered
+
+    def _evaluation(self, x: Array) -> Evaluation:
+        return Evaluation(self.lowered.constraints, x[: self.reading.space.size], FEASIBILITY * self.outcome.tol)
+
+    @property
+    def _relaxation(self) -> str | None:
+        form, dual = self.lowered.form, self.outcome.lower.dual
+        if form.convex or not form.program.boundable:
+            return None
+        frame = form.frame if dual is None or dual.ray else dual.frame
+        return "perspective" if any(block.mu for _, _, block in frame.form.ranks()) else "drop"
+
+    def prove(self) -> "Proof":
+        from lrmodel.general.proof.statement import prove, prove_from
+
+        lower = self.outcome.lower
+        if lower.dual is None or lower.dual.frame.is_exact:
+            return prove(self.lowered, lower)
+        return prove_from(self.reading, self.values, self.outcome.tol)

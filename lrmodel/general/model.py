@@ -1,9 +1,10 @@
 """A problem that can be solved and cross-checked."""
 
+import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,13 +21,13 @@ from lrmodel.core.status import Ending, Status, StoppedWarning
 from lrmodel.core.verdict import Standard, Verdict
 from lrmodel.data.labels import Labels
 from lrmodel.general.presentation import Presentation
-from lrmodel.linalg.limits import OutOfTime
+from lrmodel.linalg.limits import OutOfTime, TooLargeError
 
 if TYPE_CHECKING:
     import cvxpy as cp
 
 _SMALL = 2500
-_GENERAL_METHODS = ("admm", "alternating", "conic", "interior")
+_GENERAL_METHODS = ("admm", "alternating", "conic", "interior", "splitting")
 
 
 class Model:
@@ -140,6 +141,8 @@ class Model:
             except (OutOfTime, KeyboardInterrupt) as stop:
                 return self._stopped_early(settings, stop)
             result = _solve(posed, settings, display, callback)
+            if posed.fallback is not None and result.status is Status.STOPPED:
+                result = _handed_over(posed.fallback, result, settings, display, callback)
             if self._revise(result.outcome):
                 result = _solve(self._pose_for(settings, None, display.show), settings, display, callback)
         self._publish(result)
@@ -157,11 +160,13 @@ class Model:
         By default, every method that fits the model and its size runs.
         """
         with Progress(None) as display:
-            own = replace(self._pose(Settings(tol=tol), None, display.show), start=None)
+            first = replace(self._pose(Settings(tol=tol), None, display.show), start=None)
+            own = first if first.fallback is None else first.fallback(None)
 
             @cache
             def pose(method: str) -> Posed:
-                return own if _serves(method, own) else self._pose_for(Settings(method, tol), None, display.show)
+                serving = [posed for posed in (own, first) if _serves(method, posed)]
+                return serving[0] if serving else self._pose_for(Settings(method, tol), None, display.show)
 
             def solve(method: str) -> Result:
                 result = _solve(pose(method), Settings(method, tol, atol=atol), display, None)
@@ -169,7 +174,8 @@ class Model:
                     raise KeyboardInterrupt
                 return result
 
-            return cross_check(own.form, lambda method: pose(method).form, self._small, solve, methods, tol)
+            forms = list(dict.fromkeys([first.form, own.form]))
+            return cross_check(forms, lambda method: pose(method).form, self._small, solve, methods, tol)
 
     def check(
         self,
@@ -197,7 +203,10 @@ class Model:
     def _check(self, answer: Any, dual: Any, standard: Standard) -> Verdict:
         from lrmodel.general.audit import audit_problem
 
-        pose = partial(self._pose, Settings(tol=standard.tol), None, lambda _: None)
+        def pose() -> Posed:
+            posed = self._pose(Settings(tol=standard.tol), None, lambda _: None)
+            return posed if posed.fallback is None else posed.fallback(None)
+
         return audit_problem(self.problem, self._presentation().main, pose, answer, dual, standard)
 
     def _small(self) -> bool:
@@ -220,7 +229,8 @@ class Model:
         from lrmodel.general import solving_chain
 
         start = self._warm() if start is None else start
-        return solving_chain.pose(self.problem, self._presentation(), start, settings, tuned=True)
+        earlier = None if self._memory is None else self._memory[2]
+        return solving_chain.pose(self.problem, self._presentation(), start, settings, tuned=True, earlier=earlier)
 
     def _pose_for(self, settings: Settings, start: Any, show: Callable[[str], None]) -> Posed:
         """That form, or the general one if the method is only known there."""
@@ -273,6 +283,26 @@ def declared(problem: "cp.Problem", shown: Presentation) -> Model:
     model = Model(problem)
     model._shown = shown
     return model
+
+
+def _handed_over(
+    fallback: Callable[[Any], Posed],
+    first: Result,
+    settings: Settings,
+    display: Progress,
+    callback: Callable[[Result], object] | None,
+) -> Result:
+    """The better of a result and that of the fallback, which takes over if the first method has stalled."""
+    if first.outcome.ending is not Ending.STALLED:
+        return first
+    try:
+        posed = fallback(first if math.isfinite(first.value) else None)
+    except (TooLargeError, OutOfTime, KeyboardInterrupt):
+        return first
+    if settings.max_iterations is not None:
+        settings = replace(settings, max_iterations=max(settings.max_iterations - first.iterations, 0))
+    second = _solve(posed, settings, display, callback)
+    return first if second.status is Status.STOPPED and first.gap < second.gap else second
 
 
 def _serves(method: str, posed: Posed) -> bool:

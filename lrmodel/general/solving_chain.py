@@ -17,7 +17,10 @@ from lrmodel.core.result import Result
 from lrmodel.core.settings import Settings
 from lrmodel.core.status import Ending, Status
 from lrmodel.data import containers
-from lrmodel.general.answer import GeneralAnswer
+from lrmodel.general.answer import GeneralAnswer, VariablesAnswer
+from lrmodel.general.composite.answer import CompositeAnswer
+from lrmodel.general.composite.choice import is_faster_composed
+from lrmodel.general.composite.reduction import Composed, compose
 from lrmodel.general.lowering.lower import lower
 from lrmodel.general.presentation import Presentation
 from lrmodel.general.problem_answer import ProblemAnswer
@@ -37,32 +40,67 @@ _CVXPY_STATUS = {
 }
 
 
-def pose(problem: Any, present: Presentation, start: Any, settings: Settings, tuned: bool) -> Posed:
-    """The tuned form that a problem matches, if that is wanted, and otherwise the general one.
+def pose(
+    problem: Any, present: Presentation, start: Any, settings: Settings, tuned: bool, earlier: Result | None = None
+) -> Posed:
+    """The tuned form that a problem matches, if that is wanted, and otherwise the composite or the general one.
 
-    Raises `OutOfTime` if the time limit passes first.
+    What an `earlier` solve of the problem has read is reused. Raises `OutOfTime` if the time limit passes first.
     """
+    known = earlier.answer.reading.space if earlier and isinstance(earlier.answer, ProblemAnswer) else None
     with until(settings.deadline):
-        return _pose(read(problem), present, start, settings, tuned)
+        return _pose(read(problem, known), present, start, settings, tuned)
 
 
 def _pose(reading: Reading, present: Presentation, start: Any, settings: Settings, tuned: bool) -> Posed:
-    values = start_values(reading, present.main, start)
-    for variable in reading.space.variables:
-        if values and variable.id in values and variable.is_real():
-            values[variable.id] = values[variable.id].real
+    values = _real_start(reading, present, start)
     for recognise in recognisers() if tuned and present.plain and not reading.objective.surrogates else ():
         if (recognition := recognise(reading)) is None:
             continue
         if recognition.exact:
             return recognition.posed(values)
         values = _solution(recognition, values, settings) or values
+    if settings.method == "splitting":
+        if (composed := compose(reading)) is None:
+            raise ValueError(
+                "method='splitting' does not solve this problem: it must be convex, with only the losses and sets "
+                "that the manual lists, and with a norm, a box or squares on each large variable"
+            )
+        return _in_composite_form(composed, present, start, values)
+    automatic = settings.method == "auto" and settings.solver is None
+    if automatic and is_faster_composed(reading) and (composed := compose(reading)) is not None:
+        fallback = partial(_fallback, reading, present, settings)
+        return replace(_in_composite_form(composed, present, start, values), fallback=fallback)
+    return _in_general_form(reading, present, start, values)
+
+
+def _in_composite_form(composed: Composed, present: Presentation, start: Any, values: dict[int, Array] | None) -> Posed:
+    point = None if values is None else composed.inward(values)
+    if point and isinstance(start, Result) and isinstance(start.answer, CompositeAnswer):
+        point = composed.resumed(start.answer.composed, start.outcome.upper.point) or point
+    return Posed(composed.form, partial(CompositeAnswer, composed, present), point)
+
+
+def _in_general_form(reading: Reading, present: Presentation, start: Any, values: dict[int, Array] | None) -> Posed:
     _require_memory(reading)
     lowered = lower(reading)
     point = None if values is None else lowered.inward(values)
     if point and isinstance(start, Result) and isinstance(start.answer, GeneralAnswer):
         point = lowered.resumed(start.answer.lowered, start.outcome.upper.point) or point
     return Posed(lowered.form, partial(GeneralAnswer, lowered, present), point)
+
+
+def _fallback(reading: Reading, present: Presentation, settings: Settings, start: Result | None) -> Posed:
+    with until(settings.deadline):
+        return _in_general_form(reading, present, start, _real_start(reading, present, start))
+
+
+def _real_start(reading: Reading, present: Presentation, start: Any) -> dict[int, Array] | None:
+    values = start_values(reading, present.main, start)
+    for variable in reading.space.variables:
+        if values and variable.id in values and variable.is_real():
+            values[variable.id] = values[variable.id].real
+    return values
 
 
 def _require_memory(reading: Reading) -> None:
@@ -132,8 +170,8 @@ def publish(problem: Any, result: Result) -> None:
 def _confirmed_value(reading: Reading, result: Result, values: dict[int, Any]) -> float:
     """cvxpy's objective at the returned point. Refuses the problem if the form that was solved differs there."""
     values = values | {added.id: result[added] for added in reading.space.variables if added.id not in values}
-    # The general form's value is already that of the user's expressions.
-    if isinstance(result.answer, GeneralAnswer) or result.status is Status.STOPPED:
+    # Outside the tuned forms, the value is already that of the user's expressions.
+    if isinstance(result.answer, VariablesAnswer) or result.status is Status.STOPPED:
         return agreement.confirm_point(reading, values)
     # A value may include a charge for meeting the constraints, which is within a closed gap.
     charge = abs(result.value - result.bound) if result.status is Status.OPTIMAL else 0.0

@@ -136,6 +136,13 @@ class Maps:
         """Let an expression stand for this map."""
         self._known[id(expression)] = affine, expression
 
+    def adopt(self, other: "Maps", roots: list[Any]) -> None:
+        """Take over those of another's maps, on the same vector, that are about parts of these expressions."""
+        for root in roots:
+            for node in bottom_up(root, lambda node: id(node) in other._known):
+                if id(node) in other._known:
+                    self._known[id(node)] = other._known[id(node)]
+
     def constant(self, expression: Any) -> Any:
         """The value of a constant expression, which may be sparse."""
         return expression.value if isinstance(expression, cp.Constant) else evaluate(expression, {}, self._constants)

@@ -6,7 +6,7 @@ linear over the reals, and adjoints are for the real inner product.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,7 @@ import scipy.sparse as sp
 
 from lrmodel.linalg import limits, sparse_rows
 from lrmodel.linalg.arrays import Array
+from lrmodel.linalg.layouts import Layout
 
 BYTES_TO_BUILD = 32  # for each nonzero of a sparse matrix, with the arrays from which it is made
 BYTES_TO_SOLVE = 150  # for each real nonzero of a problem's rows: the least that was measured over whole solves
@@ -82,13 +83,13 @@ class Product(Lazy):
     copies: int
 
     @cached_property
-    def _rows_of(self) -> Any:
+    def acting(self) -> Any:
         """The matrix that acts on each column of X, or on each row."""
         return self.C if self.on_left else self.C.T
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self._rows_of.shape[0] * self.copies, self._rows_of.shape[1] * self.copies
+        return self.acting.shape[0] * self.copies, self.acting.shape[1] * self.copies
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -120,10 +121,10 @@ class Product(Lazy):
 
     def rows(self, rows: Array, name: object) -> Any:
         """These rows of the matrix, where −1 stands for an empty one. Each is a row of C, moved to one copy."""
-        height, width = self._rows_of.shape
+        height, width = self.acting.shape
         require_memory(name, self.nonzeros * np.count_nonzero(rows >= 0) / self.shape[0], BYTES_TO_SOLVE)
         own, copy = np.divmod(rows, self.copies) if self.on_left else np.divmod(rows, height)[::-1]
-        own, C = np.where(rows >= 0, own, -1), sp.csr_array(self._rows_of)
+        own, C = np.where(rows >= 0, own, -1), sp.csr_array(self.acting)
         counts = sparse_rows.row_counts(C, own)
         taken = sparse_rows.taken(C, own, counts)
         columns = taken.indices.astype(np.int64) * (self.copies if self.on_left else 1)
@@ -253,13 +254,48 @@ class ComplexPart(Lazy):
 
     def adjoint(self, y: Array) -> Array:
         inner = y.conj() if self.which == "conj" else y.real if self.which == "real" else 1j * y.real
-        return adjoint_times(self.inner, inner)
+        return adjoint_times(self.inner, inner).real
 
     def __abs__(self) -> Any:
         return abs(self.inner)
 
     def explicit(self, name: object) -> Any:
         return complex_part(self.which, explicit(self.inner, name))
+
+
+@dataclass(frozen=True, eq=False)
+class RealRows(Lazy):
+    """A complex operator on real vectors, with each value as two adjacent reals."""
+
+    inner: Any
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return 2 * self.inner.shape[0], self.inner.shape[1]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(float)
+
+    def __matmul__(self, x: Array) -> Array:
+        return np.asarray(self.inner @ x, complex).view(float)
+
+    def adjoint(self, y: Array) -> Array:
+        return adjoint_times(self.inner, np.ascontiguousarray(y).view(complex)).real
+
+    def __abs__(self) -> Any:
+        height = self.inner.shape[0]
+        return chained(selection(np.arange(2 * height) // 2, height), abs(self.inner))
+
+    def explicit(self, name: object) -> Any:
+        return Layout((self.inner.shape[0],), True).pack_rows(explicit(self.inner, name))
+
+
+def real_rows(operator: Any, is_complex: bool) -> Any:
+    """The real operator that gives an operator's values as `Layout` packs them."""
+    if not is_complex:
+        return complex_part("real", operator) if operator.dtype.kind == "c" else operator
+    return RealRows(operator) if isinstance(operator, Lazy) else RealRows(operator).explicit(None)
 
 
 def complex_part(which: str, of: Any) -> Any:
@@ -294,7 +330,8 @@ def added(operators: Sequence[Any]) -> Any:
     while len(matrices) > 1:  # in pairs, so that a sum of many terms does not take quadratic time
         limits.spend(len(matrices))
         matrices = [sum(matrices[k + 1 : k + 2], matrices[k]) for k in range(0, len(matrices), 2)]
-    terms = [*(term for term in terms if isinstance(term, Lazy)), *matrices]
+    lazy = [term for term in terms if isinstance(term, Lazy)]
+    terms = [*lazy, *(matrix for matrix in matrices if matrix.nnz or not lazy)]
     return terms[0] if len(terms) == 1 else Added(tuple(terms))
 
 
@@ -303,6 +340,20 @@ def stacked(operators: Sequence[Any], width: int) -> Any:
     if not any(isinstance(operator, Lazy) for operator in operators):
         return sparse_rows.stacked(operators, width)
     return operators[0] if len(operators) == 1 else Stacked(tuple(operators))
+
+
+def columns_of(operator: Any, columns: Array) -> Any:
+    """The operator on these coordinates alone, given in ascending order."""
+    if isinstance(operator, Added):
+        return added([columns_of(term, columns) for term in operator.terms])
+    if isinstance(operator, Stacked):
+        return stacked([columns_of(part, columns) for part in operator.parts], len(columns))
+    if not isinstance(operator, Chain | ComplexPart | RealRows):
+        return operator[:, columns]
+    inner = columns_of(operator.factors[-1] if isinstance(operator, Chain) else operator.inner, columns)
+    if not (isinstance(inner, Lazy) or inner.nnz):
+        return sp.csr_array((operator.shape[0], len(columns)))
+    return chained(*operator.factors[:-1], inner) if isinstance(operator, Chain) else replace(operator, inner=inner)
 
 
 def selection(sources: Array, count: int, factors: Array | None = None) -> Any:

@@ -78,6 +78,10 @@ class Reading:
         """The user's objective, for a form whose value v stands for unit·v + added in `objective` less its constant."""
         return Objective(unit, added, self.root, self.objective.constant, self.sign)
 
+    def slope(self, value: float) -> float:
+        """The derivative of the user's objective by `objective`, at this value of the latter."""
+        return 1 / (2 * value**0.5) if self.root and 0 < value < float("inf") else 1.0
+
     def of_kind(self, kind: str) -> list[Condition]:
         """The conditions of one kind."""
         return [condition for condition in self.conditions if condition.kind == kind]

@@ -27,8 +27,11 @@ _BYTES_PER_ENTRY = 200  # of a variable, in the leanest solve
 CONES = (SOC, ExpCone, PowCone3D, PowConeND)
 
 
-def read(problem: Any) -> Reading:
-    """Take a problem apart, or say which of its expressions lrmodel cannot take or reads otherwise than cvxpy."""
+def read(problem: Any, earlier: Space | None = None) -> Reading:
+    """Take a problem apart, or say which of its expressions lrmodel cannot take or reads otherwise than cvxpy.
+
+    The space of an `earlier` reading gives the maps of the expressions that hold no Parameter.
+    """
     variables = problem.variables()
     if not variables:
         raise ValueError("the problem has no variables")
@@ -42,6 +45,8 @@ def read(problem: Any) -> Reading:
     constraints += rewriter.added
     added = {variable.id: variable for constraint in rewriter.added for variable in constraint.variables()}
     space = Space(({variable.id: variable for variable in variables} | added).values())
+    if earlier is not None and earlier.columns == space.columns:
+        space.adopt(earlier, [objective, *constraints])
 
     sign = -1.0 if isinstance(objective, cp.Maximize) else 1.0
     total = Sum.of(objective.expr, space, sign)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import scipy.linalg
+from numpy.typing import DTypeLike
 
 from lrmodel.linalg.arrays import Array
 
@@ -14,22 +15,34 @@ _WORSE = 1.5  # an extrapolation that raises the residual by more than this is t
 
 
 class Anderson:
-    """Combines the last few steps so that their residuals nearly cancel."""
+    """Combines the last few steps so that their residuals nearly cancel.
 
-    def __init__(self, size: int, memory: int) -> None:
-        self._images, self._residuals = np.empty((2, memory, size))
+    Parameters
+    ----------
+    size, carried
+        The length of a residual, and that of a point if it is longer.
+    dtype
+        That of the remembered differences. Single precision halves the time, and only rounds the extrapolation.
+    """
+
+    def __init__(self, size: int, memory: int, carried: int | None = None, dtype: DTypeLike = float) -> None:
+        self._images, self._residuals = np.empty((memory, carried or size), dtype), np.empty((memory, size), dtype)
         self._gram, self._overlap = np.zeros((memory, memory)), np.zeros(memory)
+        self._ridge = max(_RIDGE, 3 * float(np.finfo(self._images.dtype).eps))
         self.reset()
 
     def reset(self) -> None:
         """Forget the past; needed whenever the map changes."""
-        self._count, self._stride = 0, 1
+        self._count, self._stride, self._unit = 0, 1, 1.0
         self._last: tuple[Array, Array, float] | None = None
 
     def next(self, image: Array, step: Array, residual: Array) -> Array:
         """The next point, given the map's image of the current one, the step to it, and that in a Euclidean scale."""
-        length = math.sqrt(residual.dot(residual))
-        last = self._last
+        last, length = self._last, math.sqrt(residual.dot(residual))
+        if self._residuals.dtype != residual.dtype:  # its squares must stay within single precision's range
+            self._unit = (length or 1.0) if last is None else self._unit
+            residual = np.multiply(residual, 1 / self._unit, out=np.empty_like(residual, self._residuals.dtype))
+            length /= self._unit
         if last is not None and self._count and not length <= _WORSE * last[2]:
             self.reset()
             return last[0]
@@ -50,6 +63,6 @@ class Anderson:
         # The ridge has a part from the residual itself, so that a drift with a constant residual is not amplified.
         gram = self._gram[:used, :used].copy()
         diagonal = gram.ravel()[:: used + 1]
-        diagonal += _RIDGE * (diagonal + length**2)
+        diagonal += self._ridge * diagonal + _RIDGE * length**2
         _, weights, failed = scipy.linalg.lapack.dposv(gram.T, self._overlap[:used], overwrite_a=True)
-        return image if failed else image - weights.dot(self._images[:used])
+        return image if failed else image - weights.astype(self._images.dtype).dot(self._images[:used])

@@ -5,21 +5,20 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
 
 from lrmodel.linalg.arrays import Array, adjoint, as_real
-from lrmodel.linalg.operators import GUARD, ritz
+from lrmodel.linalg.tracking import Tracker
 
 Change = Callable[[Array], Array]
 
 # Through the Gram matrix, a singular value this small, relative to the largest, is still right to 1e-12 of that.
 _GRAM_REACH = 1e-4
-_TRACKED_ORDER = 80  # from which three Lanczos steps are faster than all the eigenvalues
 _SMALL = 12  # an order up to which a plain decomposition is the fastest
 
 
@@ -27,13 +26,17 @@ _SMALL = 12  # an order up to which a plain decomposition is the fastest
 class Layout:
     """A real or complex array as a vector; its magnitudes are those of its entries.
 
-    Given a list as its `memory`, a matrix layout starts each `change` from the last one's vectors. The result
+    With a `tracker`, a matrix layout starts each `change` from the last one's vectors. The result
     is then exact only as the calls' arguments settle, which suits a solver and never a certificate.
     """
 
     shape: tuple[int, ...]
     is_complex: bool = False
-    memory: list[Array] | None = field(default=None, compare=False, repr=False)
+    tracker: Tracker | None = field(default=None, compare=False, repr=False)
+
+    def tracked(self) -> Self:
+        """The same layout with a tracker of its own."""
+        return replace(self, tracker=Tracker())
 
     @property
     def size(self) -> int:
@@ -85,16 +88,16 @@ class Singular(Layout):
     def change(self, v: Array, change: Change) -> Array:
         wide = self.shape[0] < self.shape[1]
         X = self.unpack(v).T if wide else self.unpack(v)
-        changed = _through_gram(X, change, self.memory) if X.shape[1] > _SMALL else None
+        changed = _through_gram(X, change, self.tracker) if X.shape[1] > _SMALL else None
         if changed is None:
             U, s, Vh = np.linalg.svd(X, full_matrices=False)
             changed = (U * change(s)) @ Vh
         return self.pack(changed.T if wide else changed)
 
 
-def _through_gram(X: Array, change: Change, memory: list[Array] | None) -> Array | None:
+def _through_gram(X: Array, change: Change, tracker: Tracker | None) -> Array | None:
     """Several times faster than an SVD, or None if singular values matter that XᴴX does not resolve."""
-    s, new, V = _leading(adjoint(X) @ X, lambda values: np.sqrt(np.maximum(values, 0)), change, memory)
+    s, new, V = _leading(adjoint(X) @ X, lambda values: np.sqrt(np.maximum(values, 0)), change, tracker)
     resolved = s > _GRAM_REACH * s[0]
     if not new[~resolved].any():
         V = V[:, new != 0]
@@ -105,20 +108,10 @@ def _through_gram(X: Array, change: Change, memory: list[Array] | None) -> Array
     return None
 
 
-def _leading(H: Array, magnitudes: Change, change: Change, memory: list[Array] | None) -> tuple[Array, Array, Array]:
+def _leading(H: Array, magnitudes: Change, change: Change, tracker: Tracker | None) -> tuple[Array, Array, Array]:
     """Descending magnitudes from H's eigenvalues, their changed values, and the vectors: the leading ones if enough."""
-    tracked = False
-    if memory:
-        values, V = ritz(lambda block: H @ block, memory.pop(), 3)
-        new = change(s := magnitudes(values))
-        tracked = not new[-2:].any()
-    if not tracked:
-        values, V = np.linalg.eigh(H)
-        new, V = change(s := magnitudes(values[::-1])), V[:, ::-1]
-    width = int(np.count_nonzero(new)) + GUARD
-    if memory is not None and len(H) >= max(_TRACKED_ORDER, 5 * width):
-        memory.append(V[:, :width])
-    return s, new, V
+    values, new, V = (tracker or Tracker())(H, lambda values: change(magnitudes(values)))
+    return magnitudes(values), new, V
 
 
 class Eigen(Layout):
@@ -168,6 +161,6 @@ class Eigen(Layout):
         return np.linalg.eigvalsh(self.unpack(v))[::-1]
 
     def change(self, v: Array, change: Change) -> Array:
-        _, new, V = _leading(self.unpack(v), lambda values: values, change, self.memory)
+        _, new, V = _leading(self.unpack(v), lambda values: values, change, self.tracker)
         V = V[:, new != 0]
         return self.pack((V * new[new != 0]) @ adjoint(V))

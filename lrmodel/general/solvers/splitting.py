@@ -26,7 +26,7 @@ def _tracking(block: Any) -> Any:
     """The block with a layout of its own, which may reuse one step's singular vectors in the next."""
     if hasattr(block, "norm"):
         return replace(block, norm=_tracking(block.norm))
-    return replace(block, layout=replace(block.layout, memory=[])) if hasattr(block, "layout") else block
+    return replace(block, layout=block.layout.tracked()) if hasattr(block, "layout") else block
 
 
 def _newton(solve: Solve, x: Array, gradient: Array) -> Array:

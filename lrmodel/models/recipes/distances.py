@@ -14,7 +14,7 @@ from lrmodel.core.answer import Posed
 from lrmodel.core.settings import Settings
 from lrmodel.data.checks import whole_number
 from lrmodel.data.observations import Observations
-from lrmodel.general.answer import GeneralAnswer, ProblemDetails
+from lrmodel.general.answer import ProblemDetails, VariablesAnswer
 from lrmodel.general.model import Model, declared
 from lrmodel.general.presentation import Presentation
 from lrmodel.language import atoms
@@ -116,7 +116,7 @@ def _check(found: Observations) -> None:
         raise ValueError("no chain of known distances joins the points {!r} and {!r}".format(*names))
 
 
-def _details(dimension: int | None, squared: bool, answer: GeneralAnswer, general: ProblemDetails) -> DistanceDetails:
+def _details(dimension: int | None, squared: bool, answer: VariablesAnswer, general: ProblemDetails) -> DistanceDetails:
     if (G := answer.matrix()) is None:
         return DistanceDetails(**vars(general), points=None, distances=None)
     points = _points(G, answer.rank() if dimension is None else dimension)

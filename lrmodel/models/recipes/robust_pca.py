@@ -16,7 +16,7 @@ from lrmodel.data import containers
 from lrmodel.data.checks import real_number
 from lrmodel.data.estimates import coverage_notes
 from lrmodel.data.observations import Observations, observe
-from lrmodel.general.answer import GeneralAnswer, ProblemDetails
+from lrmodel.general.answer import ProblemDetails, VariablesAnswer
 from lrmodel.general.model import Model
 from lrmodel.general.presentation import Presentation
 from lrmodel.linalg.arrays import Array, dense
@@ -105,7 +105,7 @@ class RobustModel(Model):
 
 
 def _details(
-    found: Observations, gaps: Gaps, penalty: float, answer: GeneralAnswer, general: ProblemDetails
+    found: Observations, gaps: Gaps, penalty: float, answer: VariablesAnswer, general: ProblemDetails
 ) -> RobustDetails:
     outliers = None
     if (L := answer.matrix()) is not None:

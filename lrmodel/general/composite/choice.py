@@ -1,0 +1,24 @@
+"""Whether to solve a problem in composite form or in the general one."""
+
+from typing import Any
+
+from lrmodel.language.internals import kind
+from lrmodel.language.parts import Reading
+from lrmodel.language.trees import curved_atoms
+
+# With fewer unknowns either form takes a few milliseconds, and an interior-point method is the surer.
+_LEAST_UNKNOWNS = 150
+_SPECTRAL = ("normNuc", "sigma_max", "log_det")
+
+
+def is_faster_composed(reading: Reading) -> bool:
+    """Whether the composite form is likely to be the faster, if the problem has one.
+
+    The general form pays for cones beside each decomposition, and for the matrix of each product.
+    """
+    if reading.space.size < _LEAST_UNKNOWNS or reading.of_kind("rank"):
+        return False
+    sides: list[Any] = [reading.expression, *(side for constraint in reading.constraints for side in constraint.args)]
+    atoms = list(curved_atoms(sides))
+    arguments = (arg for atom in atoms for arg in atom.args if arg.is_affine())
+    return any(kind(atom) in _SPECTRAL for atom in atoms) or any(reading.space.affine(arg).is_lazy for arg in arguments)

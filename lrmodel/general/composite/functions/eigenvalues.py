@@ -1,0 +1,112 @@
+"""Functions of the eigenvalues of a real square matrix. As in cvxpy, they see only its symmetric part."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lrmodel.general.composite.functions.base import Function, Proximal, Step
+from lrmodel.general.composite.functions.rules import Loss, reads
+from lrmodel.linalg.arrays import EPS, Array
+from lrmodel.linalg.tracking import Tracker
+
+
+def _symmetric_part(z: Array) -> Array:
+    Z = z.reshape(math.isqrt(len(z)), -1)
+    return 0.5 * (Z + Z.T)
+
+
+@dataclass(frozen=True, eq=False)
+class SemidefiniteTrace(Function):
+    """weight·tr Z on the set Z ⪰ floor·I. With a positive weight it is the nuclear norm of a symmetric Z ⪰ 0."""
+
+    weight: float = 0.0
+    floor: float = 0.0
+
+    def value(self, z: Array) -> float:
+        return self.weight * float(z[:: math.isqrt(len(z)) + 1].sum())
+
+    def prox(self, v: Array, step: Step) -> Array:
+        return self._prox(Tracker(), v, step)
+
+    def proximal(self) -> Proximal:
+        return partial(self._prox, Tracker())
+
+    def _prox(self, tracker: Tracker, v: Array, step: float) -> Array:
+        S, threshold = _symmetric_part(v), step * self.weight + self.floor
+        _, excess, V = tracker(S, lambda values: np.maximum(values - threshold, 0))
+        root = V[:, excess > 0] * np.sqrt(excess[excess > 0])
+        Z = root @ root.T
+        Z.flat[:: len(Z) + 1] += self.floor
+        return Z.ravel() + (v - S.ravel())
+
+    def conjugate(self, y: Array) -> float:
+        return 0.0
+
+    def into_domain(self, y: Array) -> Array:
+        Y = _symmetric_part(y)
+        values, V = np.linalg.eigh(Y)
+        limit = self.weight - len(Y) * EPS * np.abs(values).max()
+        return _symmetric_part((Y - (V * np.maximum(values - limit, 0)) @ V.T).ravel()).ravel()
+
+    @property
+    def coercive(self) -> bool:
+        return self.weight > 0
+
+    def gauge(self, y: Array) -> float:
+        values = np.linalg.eigvalsh(_symmetric_part(y))
+        return max(float(values[-1] + len(values) * EPS * np.abs(values).max()), 0) / self.weight
+
+    @property
+    def constrains(self) -> bool:
+        return True
+
+    def narrowed(self, cost: float, y: Array) -> "SemidefiniteTrace":
+        return replace(self, floor=cost / (np.trace(self.multiplier(y)) or np.inf))
+
+    def multiplier(self, y: Array) -> Array:
+        """That of the constraint Z ⪰ 0, given a subgradient."""
+        Y = _symmetric_part(y)
+        return self.weight * np.eye(len(Y)) - Y
+
+
+@dataclass(frozen=True, eq=False)
+class NegativeLogDet(Function):
+    """−weight·log det Z, for a positive weight."""
+
+    weight: float
+
+    def value(self, z: Array) -> float:
+        return -self.weight * _log_det(_symmetric_part(z))
+
+    def prox(self, v: Array, step: Step) -> Array:
+        S, pull = _symmetric_part(v), step * self.weight
+        values, V = np.linalg.eigh(S)
+        half = 0.5 * np.abs(values)
+        rise = np.maximum(-values, 0) + pull / (np.sqrt(half * half + pull) + half)
+        return v + ((V * rise) @ V.T).ravel()
+
+    def conjugate(self, y: Array) -> float:
+        return -self.weight * (_log_det(_symmetric_part(y) / -self.weight) + math.isqrt(len(y)))
+
+    def into_domain(self, y: Array) -> Array:
+        """Only the symmetry is restored. Unless −Y is then definite, `conjugate` is infinite."""
+        return _symmetric_part(y).ravel()
+
+    @property
+    def bounded_below(self) -> bool:
+        return False
+
+
+def _log_det(S: Array) -> float:
+    try:
+        return 2 * float(np.log(np.linalg.cholesky(S).diagonal()).sum())
+    except np.linalg.LinAlgError:
+        return -math.inf
+
+
+@reads("log_det")
+def _read_log_det(atom: Any, weights: Array) -> Loss | None:
+    return Loss(NegativeLogDet(-float(weights[0])), atom.args[0]) if atom.args[0].ndim == 2 else None

@@ -49,7 +49,10 @@ WRITTEN = {
 
 
 def clarabel(problem):
-    problem.solve(solver="CLARABEL", tol_gap_rel=1e-9, tol_gap_abs=1e-9, tol_feas=1e-9)
+    try:
+        problem.solve(solver="CLARABEL", tol_gap_rel=1e-9, tol_gap_abs=1e-9, tol_feas=1e-9)
+    except cp.SolverError:  # it can break down on exponential cones
+        problem.solve(solver="SCS", eps=1e-9)
     return problem.solution.opt_val, [constraint.dual_value for constraint in problem.constraints]
 
 

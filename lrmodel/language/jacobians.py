@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from lrmodel.language import internals, operators
 from lrmodel.language.describing import Name, describe
 from lrmodel.language.internals import kind
-from lrmodel.language.operators import Product, adjoint_times, selection
+from lrmodel.language.operators import Product, adjoint_times
 from lrmodel.language.trees import apply
 from lrmodel.linalg.arrays import Array, dense, frozen
 
@@ -76,7 +76,9 @@ def jacobian(atom: Any, k: int, values: list[Any]) -> Any:
     if kind(atom) == "sum":
         axes = range(arg.ndim) if atom.axis is None else np.atleast_1d(atom.axis) % arg.ndim
         targets = np.arange(atom.size).reshape([1 if axis in axes else size for axis, size in enumerate(arg.shape)])
-        return selection(np.broadcast_to(targets, arg.shape).ravel(), atom.size).T.tocsr()
+        terms = np.argsort(np.broadcast_to(targets, arg.shape), axis=None, kind="stable")
+        pointers = np.arange(atom.size + 1) * (arg.size // atom.size)
+        return sp.csr_array((np.ones(arg.size), terms, pointers), (atom.size, arg.size))
     if kind(atom) == "matmul" and all(1 <= other.ndim <= 2 for other in atom.args):
         return _of_product(atom, k, values[1 - k])
     return _through_cvxpy(atom, k, values)
@@ -90,7 +92,17 @@ def _of_product(atom: Any, k: int, constant: Any) -> Any:
     C = C.astype(np.result_type(C.dtype, float), copy=False)
     product = Product(C, bool(k), arg.size // inner)
     delayed = not sp.issparse(C) and operators.worth_delaying(product.nonzeros, arg.size + atom.size)
+    if not delayed and product.copies == 1 and not sp.issparse(C):
+        require_memory(atom, product.nonzeros, operators.BYTES_TO_SOLVE)
+        return _compressed(C if k else C.T)
     return product if delayed else product.explicit(Name(atom))
+
+
+def _compressed(matrix: Array) -> Any:
+    """The CSR array. SciPy's own way goes through coordinates, and takes several times as long on a small matrix."""
+    rows, columns = np.nonzero(matrix)
+    pointers = np.searchsorted(rows, np.arange(len(matrix) + 1))
+    return sp.csr_array((matrix[rows, columns], columns, pointers), matrix.shape)
 
 
 def _through_cvxpy(atom: Any, k: int, values: list[Any]) -> Any:

@@ -80,11 +80,12 @@ def apply(node: Any, args: list[Any]) -> Any:
         return internals.leaf_value(node)
     if 0 in node.shape:
         return np.zeros(node.shape)
-    constant = node.is_constant()
-    if not internals.takes_sparse(node, constant):
+    if not all(type(arg) is np.ndarray for arg in args) and not internals.takes_sparse(node, node.is_constant()):
         args = [dense(arg) for arg in args]
     value = node.numeric(args)
-    if constant and sp.issparse(value) and value.shape == node.shape:
+    if type(value) is np.ndarray and value.shape == node.shape:  # by far the usual case
+        return value
+    if sp.issparse(value) and value.shape == node.shape and node.is_constant():
         return value
     value = dense(value)
     if value.shape == node.shape:

@@ -21,6 +21,7 @@ from lrmodel.general.lowering.feasibility import Evaluation, price
 from lrmodel.general.lowering.lower import Lowered, lower
 from lrmodel.general.solvers.polish import polished, without_noise
 from lrmodel.general.solving_chain import start_values
+from lrmodel.general.supports import with_supports
 from lrmodel.language.describing import describe
 from lrmodel.language.parts import Reading
 from lrmodel.language.reading import read
@@ -113,7 +114,7 @@ def _charged(
 
 
 def _values(reading: Reading, main: Any, answer: Any) -> dict[int, Array]:
-    variables = reading.space.variables
+    variables = reading.problem.variables()
     if answer is None:
         answer = {variable: variable.value for variable in variables if variable.value is not None}
     elif main is None and not isinstance(answer, Mapping) and not hasattr(answer, "outcome"):
@@ -124,7 +125,7 @@ def _values(reading: Reading, main: Any, answer: Any) -> dict[int, Array]:
         raise ValueError(str(error).replace("start", "answer", 1)) from None
     if missing := [variable for variable in variables if variable.id not in values]:
         raise ValueError(f"there is no answer to check: the variable {missing[0]} has no value")
-    return values
+    return with_supports(reading, values)
 
 
 def _against_attributes(reading: Reading, values: dict[int, Array]) -> list[tuple[float, str]]:
@@ -143,6 +144,7 @@ def _against_attributes(reading: Reading, values: dict[int, Array]) -> list[tupl
 def _better(answer: Answer, solved: Outcome, reading: Reading, main: Any) -> Any:
     if solved.status is Status.UNBOUNDED:
         return None
-    if main is not None and len(reading.space.variables) == 1:
+    variables = reading.problem.variables()
+    if main is not None and len(variables) == 1:
         return answer.solution()
-    return {variable: np.asarray(answer.value_of(variable)) for variable in reading.space.variables}
+    return {variable: np.asarray(answer.value_of(variable)) for variable in variables}

@@ -56,6 +56,8 @@ class Reading:
         Those constraints taken apart, and those that are left to cvxpy's own reduction to cones.
     dualised
         The atoms in the sets of support functions, which cvxpy has reduced to cones and dualised.
+    supports
+        As the `Rewriter` gives them.
     """
 
     problem: Any
@@ -68,6 +70,7 @@ class Reading:
     conditions: list[Condition] = field(default_factory=list)
     rest: list[Any] = field(default_factory=list)
     dualised: list[Any] = field(default_factory=list)
+    supports: list[tuple[Any, list[Any]]] = field(default_factory=list)
 
     @cached_property
     def domain(self) -> list[Any]:

@@ -60,6 +60,7 @@ def read(problem: Any, earlier: Space | None = None) -> Reading:
         total.add_squares(of, np.full(1, weight**2))
         total.other_atoms.clear()
     reading = Reading(problem, space, sign, total, root, constraints, objective.expr, dualised=rewriter.dualised)
+    reading.supports = rewriter.supports
     for constraint in constraints:
         limits.spend()
         if constraint.size:

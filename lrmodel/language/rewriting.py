@@ -24,11 +24,14 @@ class Rewriter:
         Further constraints that the rewritten ones need. They may have variables of their own.
     dualised
         The atoms in the sets of support functions. cvxpy's cones for them are used as they are.
+    supports
+        For each support function: an expression, and the constraints under which its least value is the function's.
     """
 
     def __init__(self) -> None:
         self.added: list[Any] = []
         self.dualised: list[Any] = []
+        self.supports: list[tuple[Any, list[Any]]] = []
         self._done: Known = {}
 
     def __call__(self, items: list[Any]) -> list[Any]:
@@ -167,8 +170,10 @@ def _suppfunc(atom: Any, rewriter: Rewriter) -> Any:
         return cp.Variable(node.shape, name="that suppfunc adds") if is_new else None
 
     done: Known = {}
-    rewriter.added += [substitute(constraint, named, done) for constraint in dual_constraints]
-    return substitute(bound, named, done)
+    bound, *dual_constraints = (substitute(part, named, done) for part in (bound, *dual_constraints))
+    rewriter.added += dual_constraints
+    rewriter.supports.append((bound, dual_constraints))
+    return bound
 
 
 def _nonpositive(constraint: Any, _: list[Any]) -> Any:

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Any
 
+from lrmodel.core.muting import muted
 from lrmodel.core.solver import Request
 from lrmodel.linalg.limits import TooLargeError
 
@@ -50,7 +52,8 @@ def solutions(problem: Any, request: Request, accuracy: float) -> Iterator[tuple
     verbose = options.pop("verbose", False)
 
     def run(settings: dict[str, Any], cache: dict[str, Any]) -> Any:
-        return chain.solver.solve_via_data(data, True, verbose, settings | options, cache)
+        with nullcontext() if verbose else muted():  # SCS prints its doubts even when told to be quiet
+            return chain.solver.solve_via_data(data, True, verbose, settings | options, cache)
 
     if name != "SCS":
         limits: dict[str, float] = (

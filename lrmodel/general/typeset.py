@@ -127,6 +127,8 @@ class _LatexPrinter(Printer):
         self._left -= 1
         if self._left < 0:
             return _DOTS
+        if internals.kind(e) == "partial_optimize":  # its argument is a whole problem
+            return rf"\operatorname{{partial\_optimize}}({_DOTS})"
         return None if e.args else self._leaf(e)
 
     def leaves_out_rest(self, args: list[str]) -> bool:

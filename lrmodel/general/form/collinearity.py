@@ -24,35 +24,43 @@ _MOST_WORK = 2e8  # rows·columns², which a decomposition takes about a tenth o
 def decorrelated(frame: Frame) -> Program | None:
     """The frame's program in variables with orthonormal columns, or None if its own are far enough from parallel."""
     form, source = frame.scaled, frame.source
-    counts = np.diff(form.A.indptr)
+    counts = form.counts
     # A bound or a ball may be inactive, and then holds no variable in place.
     limit = form.rows_of(Ball) | (form.rows_of(Nonnegative) & (counts <= 1))
     candidates = np.arange(len(form.c)) < source.own
-    for _, rows, _ in source.ranks():
-        candidates[form.A[rows].indices] = False
+    for _, part, _ in source.ranks():
+        candidates[form.A[part].indices] = False
     alone = np.flatnonzero((counts == 1) & ~limit)
     candidates[form.A.indices[form.A.indptr[alone]][np.abs(form.A.data[form.A.indptr[alone]]) > _WEAK]] = False
     if np.count_nonzero(candidates) < 2:
         return None
-    A = form.A[np.flatnonzero(~limit & (counts > 1))]
-    columns = np.flatnonzero(candidates & (np.bincount(A.indices, minlength=len(candidates)) > 0))
-    A = A[:, columns]
-    A = A[np.flatnonzero(np.diff(A.indptr))]
-    work = max(A.shape) * len(columns) ** 2
+    entry_rows, entry_columns = np.repeat(np.arange(len(counts)), counts), form.A.indices
+    read = np.repeat(~limit & (counts > 1), counts) & candidates[entry_columns]
+    rows, row_places = _renumbered(entry_rows[read])
+    columns, column_places = _renumbered(entry_columns[read])
+    work = max(len(rows), len(columns)) * len(columns) ** 2
     if len(columns) < 2 or work > _MOST_WORK:
         return None
+    A = np.zeros((len(rows), len(columns)))
+    A[row_places, column_places] = form.A.data[read]
     limits.spend(work / limits.FLOPS_PER_STEP)
-    lengths = np.sqrt(A.power(2).sum(axis=0))
-    _, s, Vh = np.linalg.svd(np.linalg.qr(A.toarray() / lengths, mode="r"))
-    s = np.pad(s, (0, len(columns) - len(s))) / s[0]
+    lengths = np.linalg.norm(A, axis=0)
+    _, s, Vh = np.linalg.svd(np.linalg.qr(A / lengths, mode="r"))
+    s = np.concatenate([s, np.zeros(len(columns) - len(s))]) / s[0]
     independent = s > ROUNDING
     directions = Vh.T / lengths[:, None]
     # A direction that rounding could remove is left out. If it is not just noise, no bound is safe without it.
-    doubtful = len(columns) <= A.shape[0] and _are_distinct(A.toarray(), directions, independent)
+    doubtful = len(columns) <= A.shape[0] and _are_distinct(A, directions, independent)
     if s[independent].min() > _WEAK and not doubtful:
         return None
     matrix = frame.columns[columns, None] * directions / np.where(independent, s, 1)
     return _in_basis(source, Basis(columns, matrix, doubtful), independent)
+
+
+def _renumbered(labels: Array) -> tuple[Array, Array]:
+    """The labels that occur, and each one's place among them, found without sorting."""
+    occurs = np.bincount(labels) > 0
+    return np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[labels]
 
 
 def _are_distinct(A: Array, directions: Array, independent: Array) -> bool:

@@ -35,6 +35,10 @@ class Cone(Block):
         """The mask of the rows that are negative nowhere in K, as far as they are not matrix entries."""
         return np.zeros(size, bool)
 
+    def easing(self, size: int) -> Array:
+        """For each row, the sign in which it can move by itself as far as it likes within K; 0 if there is none."""
+        return self.inward(size)
+
     def prox(self, v: Array, rho: float, margin: float) -> Array:
         return self.project(v + margin / rho * self.inward(len(v)) if margin else v)
 
@@ -214,6 +218,9 @@ class Exponential(Cone):
 
     def inward(self, size: int) -> Array:
         return np.tile([-1.0, 1.0, 1.0], size // 3)
+
+    def easing(self, size: int) -> Array:
+        return np.tile([-1.0, 0.0, 1.0], size // 3)
 
     def signed(self, size: int) -> Array:
         return self.inward(size) > 0

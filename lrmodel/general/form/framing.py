@@ -17,6 +17,7 @@ from lrmodel.linalg.arrays import Array
 
 _OFFSET = 2.0**8  # constants are an offset if a shift shrinks them by this factor
 _LOOSE = 2.0**6  # a row with more slack than this, in its units, is scaled down
+_VANISHED = 1e-3  # of its unit: an entry that may be 0, for all that a solver can tell
 _UNKNOWN = 1e-6  # of an offset: the size of a variable about which the data say nothing else
 _FIT_ERROR = 1e-13  # of a refined least-squares fit
 _SHIFTS = 3
@@ -37,7 +38,7 @@ def first_frame(program: Program, exact: bool = False) -> Frame:
         z = _above_noise(frame, centre, _FIT_ERROR)
         if not (shifts or (attempt == 0 and shapes.has_uneven_diagonal(program, z))):
             break
-        bounds = program.rows_of(Nonnegative) & (np.diff(program.A.indptr) <= 1)
+        bounds = program.rows_of(Nonnegative) & (program.counts <= 1)
         z[bounds & (z < 0)] = 0  # the fit may not have converged on them
         frame = _sized(program, centre, z, True, _spreads(frame, centre))
     return _for_curvature(frame, exact)
@@ -51,8 +52,22 @@ def frame_at(frame: Frame, x: Array, error: float, exact: bool = False) -> Frame
     z[program.rows_of(Zero) | (program.rows_of(Nonnegative) & (z < 0))] = 0
     for rows, block in program.parts:
         z[rows] = block.completed(z[rows])
-    frame = _sized(program, x, z, True, max(noise, ROUNDING) * frame.columns)
+    frame = _sized(program, x, z, True, max(noise, ROUNDING) * frame.columns, at_solution=True)
     return _for_curvature(frame, exact)
+
+
+def _affordable(program: Program, x: Array, columns: Array) -> Array:
+    """The units, cut where an entry has vanished at the solution x and one unit of it would swamp the objective.
+
+    A prohibitive cost must not set the objective's unit, or all the other costs are lost in the solver's error.
+    """
+    vanished = np.abs(x) <= _VANISHED * columns
+    costs, x = np.abs(program.c), np.where(vanished, 0, x)
+    if not (linear := float(costs @ np.abs(x))):
+        return columns
+    size = linear + abs(program.objective(x) - program.constant - program.c @ x)
+    prohibitive = vanished & (costs * columns > _LOOSE * size)
+    return np.where(prohibitive, _rounded(size / np.where(prohibitive, costs, 1)), columns)
 
 
 def frame_of_least_violation(frame: Frame) -> Frame:
@@ -68,7 +83,7 @@ def frame_of_least_violation(frame: Frame) -> Frame:
 def _above_noise(frame: Frame, x: Array, error: float) -> Array:
     """The source's rows at x, with 0 for those that are no more than rounding, or than this error in the frame."""
     program = frame.source
-    z, varies = program.A @ x + program.b, np.diff(program.A.indptr) > 0
+    z, varies = program.A @ x + program.b, program.counts > 0
     return np.where(np.abs(z) > error * frame.rows * varies + ROUNDING * program.terms(x), z, 0)
 
 
@@ -82,7 +97,7 @@ def _least_squares(frame: Frame) -> tuple[Array, bool]:
     for rows, block in form.parts:
         if isinstance(block, Ball):
             counted[rows] = block.norm(b[rows]) > block.radius
-    bounds = form.rows_of(Nonnegative) & (np.diff(form.A.indptr) <= 1)
+    bounds = form.rows_of(Nonnegative) & (form.counts <= 1)
     if not b[counted & ~(bounds & (b > 0))].any():
         return np.zeros_like(form.c), False
     x, counted = _one_sided(form, counted, bounds, _SHIFTS)
@@ -115,7 +130,7 @@ def _one_sided(form: Program, counted: Array, signed: Array, rounds: int) -> tup
 def _refined(form: Program, weights: Array, x: Array) -> Array:
     """The least change to x that minimises Σ weights·z², by iterative refinement."""
     solve, last = form.equations.factorise(weights), np.inf
-    varies = weights * (np.diff(form.A.indptr) > 0)
+    varies = weights * (form.counts > 0)
     for _ in range(_ROUNDS):
         z = form.A @ x + form.b
         residual = float(varies @ z**2)
@@ -133,7 +148,9 @@ def _spreads(frame: Frame, centre: Array) -> Array:
     return frame.columns * np.where(spreads > ROUNDING, np.minimum(spreads, 1), _UNKNOWN)
 
 
-def _sized(program: Program, centre: Array, z: Array, uneven: bool, fallback: Array | None = None) -> Frame:
+def _sized(
+    program: Program, centre: Array, z: Array, uneven: bool, fallback: Array | None = None, at_solution: bool = False
+) -> Frame:
     """The frame about `centre`, where the rows are z. If `uneven`, entries of one variable may get their own units."""
     seen = replace(program, b=z)
     columns, shape = shapes.fit(seen) if uneven else (np.ones(len(centre)), np.ones(len(z)))
@@ -141,6 +158,8 @@ def _sized(program: Program, centre: Array, z: Array, uneven: bool, fallback: Ar
     even = replace(even, q=seen.q * shape**2)
     sizes, scalings = fit_sizes(even, None if fallback is None else fallback / columns)
     columns = columns * sizes[program.owners]
+    if at_solution:
+        columns = _affordable(program, centre, columns)
     lengths, rows = _lengths(program.rescaled(columns, np.ones(len(z)))), np.ones(len(z))
     for (part, block), logs in zip(program.parts, scalings, strict=True):
         own = np.where(lengths[part] > 0, lengths[part], np.abs(z[part]))

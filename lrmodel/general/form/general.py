@@ -46,7 +46,7 @@ class DualPoint(NamedTuple):
     def least_multipliers(self) -> Array:
         """y without what the linear rows' multipliers cancel among themselves, as those of redundant equations can."""
         form, sizes = self.frame.scaled, np.abs(self.y)
-        linear = form.rows_of(Zero) | (form.rows_of(Nonnegative) & (np.diff(form.A.indptr) > 1))
+        linear = form.rows_of(Zero) | (form.rows_of(Nonnegative) & (form.counts > 1))
         rows = np.flatnonzero(linear & (sizes > _FAINT * sizes.max(initial=0, where=linear)))
         y, A = self.y.copy(), form.A[rows]
         if len(rows) > 1:

@@ -12,7 +12,7 @@ from lrmodel.general.form import lifting
 from lrmodel.general.form.blocks import Free, Penalty
 from lrmodel.general.form.cones import Cone
 from lrmodel.general.form.frames import RUN_AWAY
-from lrmodel.general.form.program import Program
+from lrmodel.general.form.program import Program, with_entries
 from lrmodel.linalg.arrays import Array
 
 _MOST_STEPS = 200
@@ -72,8 +72,12 @@ class StandardForm:
         accuracy: float = 1e-8,
         steps: int = _MOST_STEPS,
         seconds: float = math.inf,
+        size: float = 1.0,
     ) -> Solution:
-        """Solve with these margins for the multipliers, and with each cone's rows kept inside it by `inset`."""
+        """Solve with these margins for the multipliers, and with each cone's rows kept inside it by `inset`.
+
+        Clarabel's accuracy is absolute below 1, so the objective is divided by its expected `size`.
+        """
         form, (height, width) = self._form, self._form.A.shape
         costs, slopes, b = np.zeros(self._count), np.zeros(height), form.b.copy()
         margins = np.zeros(len(form.parts)) if margins is None else margins
@@ -88,14 +92,15 @@ class StandardForm:
         constants = np.concatenate([b, np.zeros(self._count - width)])
         h = self._h + np.bincount(self._rows, self._entries * constants[self._columns], len(self._h))
 
+        P = with_entries(self._P, self._P.data / size)
         deadline, taken = time.perf_counter() + seconds, 0
         for reach in _REACHES:
             settings = _settings(accuracy, min(steps - taken, _MOST_STEPS), deadline, reach)
-            found = clarabel.DefaultSolver(self._P, costs, self._A, h, self._cones, settings).solve()
+            found = clarabel.DefaultSolver(P, costs / size, self._A, h, self._cones, settings).solve()
             status, taken = str(found.status), taken + found.iterations
             if status not in _STALLED:
                 break
-        multipliers = np.array(found.z)
+        multipliers = size * np.array(found.z)
         y = -np.bincount(self._columns, self._entries * multipliers[self._rows], height)[:height]
         y[form.rows_of(Free)] = 0
         if "Infeasible" in status:

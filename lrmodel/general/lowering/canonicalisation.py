@@ -86,8 +86,11 @@ def _reduce(space: Space, terms: list[Any], constraints: list[Any]) -> Remainder
 
     rows = _substituted([graph.rows for graph in graphs], inputs, firsts, size, (-1,))
     idle = np.isposinf(rows.offset)  # a limit of infinity: the row becomes 1 ≥ 0
-    A, b = sparse_rows.scaled(rows.matrix, 1.0 - idle), np.where(idle, 1, rows.offset)
-    c = sparse_rows.stacked([cost.matrix for cost in costs], size).real.sum(axis=0)
+    A = sparse_rows.scaled(rows.matrix, 1.0 - idle) if idle.any() else rows.matrix
+    b = np.where(idle, 1, rows.offset)
+    c = np.zeros(size)
+    for cost in costs:
+        np.add.at(c, cost.matrix.indices, cost.matrix.data.real)
     offset = sum(cost.offset.real.item() for cost in costs)
     ends = np.cumsum([0, *(len(graph.rows.offset) for graph in graphs)]).tolist()
     duals = {

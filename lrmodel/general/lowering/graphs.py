@@ -29,7 +29,7 @@ from lrmodel.linalg.layouts import Eigen
 _BYTES_TO_REDUCE = 1200  # for each of `internals.reduced_entries`, measured over cvxpy's reduction of several atoms
 _STEPS_TO_REDUCE = 200
 _PROBED_ENTRIES = 9
-_MOST_KEPT, _LARGEST_KEPT = 256, 20_000  # graphs, and nonzeros in each
+_MOST_KEPT, _LARGEST_KEPT = 1024, 20_000  # graphs, and nonzeros in each
 
 
 _kept: dict[Hashable, Graph] = {}

@@ -60,7 +60,7 @@ def _in_frame(reporter: Reporter, start: Point | None) -> Generator[Candidate, f
     near = yield from run.iterate(_ROUGH, _FIRST_STEPS, reporter)
     affordable = form.convex and costs.interior_steps(form) <= _STEPS
     if affordable and not near:  # the program is ill-conditioned, or has no solution
-        yield conic.first_try(StandardForm(form), reporter)
+        yield from conic.first_try(StandardForm(form), reporter)
     lost = not near or run.infeasibility > 100 * _ROUGH or np.abs(run.x).max() > 1e3
     violated = lost and run.infeasibility > _ROUGH
     if lost:

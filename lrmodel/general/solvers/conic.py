@@ -1,5 +1,6 @@
 """A convex program in a conic solver: the independent reference for ADMM."""
 
+import math
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 from typing import Any
@@ -10,14 +11,14 @@ from lrmodel.core import conic as cones
 from lrmodel.core.form import Candidate
 from lrmodel.core.solver import Candidates, Request, Solver
 from lrmodel.general.form.blocks import Free, Zero
-from lrmodel.general.form.general import General
+from lrmodel.general.form.general import DualPoint, General
 from lrmodel.general.form.program import Program
 from lrmodel.general.form.rank import Envelope
 from lrmodel.general.form.standard import Solution, StandardForm
 from lrmodel.general.solvers import duals, rays
 from lrmodel.general.solvers.convex import MARGIN_SHARE
 from lrmodel.general.solvers.costs import orders
-from lrmodel.general.solvers.reporter import Estimate, Reporter, zero_bound
+from lrmodel.general.solvers.reporter import LEAST_SIZE, Estimate, Reporter, zero_bound
 from lrmodel.linalg.arrays import Array
 
 _FINEST = 1e-12
@@ -28,8 +29,8 @@ _RESCUE_STEPS = 15_000
 _FIRST_MARGIN = 1e-4  # of `tol`, in the frame's units. Few solutions are so large or so cheap that this costs the gap
 _WIDEST, _NARROWEST = 1e-10, 1e-13  # of that margin: more digits are nearly free, as far as doubles have them
 
-Solutions = Callable[[Array, float], Iterator[Solution]]
-"""Given the margins and an accuracy, a solver's solutions, each more accurate than the last."""
+Solutions = Callable[[Array, float, float], Iterator[Solution]]
+"""A solver's ever more accurate solutions, given the margins, a relative accuracy and the objective's size."""
 
 
 def quick(form: Program) -> bool:
@@ -42,7 +43,8 @@ def rescuers(form: Program, reporter: Reporter) -> Iterator[Solutions]:
     """The solvers to try where ADMM has not closed the gap."""
     if max(orders(form), default=0) <= _INTERIOR_ORDER:
         yield by_clarabel(StandardForm(form), reporter)
-    yield by_cvxpy(form, replace(reporter.request, solver="SCS", options={}, max_iterations=_RESCUE_STEPS))
+    steps = min(reporter.steps_left, _RESCUE_STEPS)
+    yield by_cvxpy(form, replace(reporter.request, solver="SCS", options={}, max_iterations=steps))
 
 
 def _declare(form: Program, margins: Array) -> tuple[Any, Any, dict[int, slice]]:
@@ -67,12 +69,13 @@ def _declare(form: Program, margins: Array) -> tuple[Any, Any, dict[int, slice]]
 def by_cvxpy(form: Program, request: Request) -> Solutions:
     """The solver that the request names. Its limit on the steps holds for all solves together."""
 
-    def solutions(margins: Array, accuracy: float) -> Iterator[Solution]:
+    def solutions(margins: Array, accuracy: float, size: float) -> Iterator[Solution]:
         nonlocal request
         if request.max_iterations <= 0:
             return
         problem, variable, links = _declare(form, margins)
-        for solution, steps in cones.solutions(problem, request, accuracy):
+        # A solver's tolerances are absolute where the objective is far below its largest costs.
+        for solution, steps in cones.solutions(problem, request, max(accuracy * size, min(accuracy, _FINEST))):
             x, y = solution.primal_vars.get(variable.id), np.zeros_like(form.b)
             for key, rows in links.items():
                 y[rows] = np.nan if solution.dual_vars.get(key) is None else solution.dual_vars[key]
@@ -87,9 +90,9 @@ def by_cvxpy(form: Program, request: Request) -> Solutions:
 def by_clarabel(standard: StandardForm, reporter: Reporter) -> Solutions:
     """Clarabel, through its own interface."""
 
-    def solutions(margins: Array, accuracy: float) -> Iterator[Solution]:
-        accuracy *= cones.INTERIOR_SHARE
-        yield standard.solve(margins, 0.0, accuracy, reporter.steps_left, reporter.request.seconds_left)
+    def solutions(margins: Array, accuracy: float, size: float) -> Iterator[Solution]:
+        accuracy = max(cones.INTERIOR_SHARE * accuracy, _NARROWEST)
+        yield standard.solve(margins, 0.0, accuracy, reporter.steps_left, reporter.request.seconds_left, size)
 
     return solutions
 
@@ -104,36 +107,53 @@ def _offer(solution: Solution, margins: Array, reporter: Reporter) -> Candidate:
     return reporter.candidate(reporter.feasible(x, y)[0], duals.repaired(form, form.equations, x, y, margins))
 
 
-def first_try(standard: StandardForm, reporter: Reporter) -> Candidate:
+def _centred_bound(solution: Solution, margins: Array | None, reporter: Reporter) -> Candidate:
+    """A solution's multipliers in the frame whose centre it is, where a small square has little rounding.
+
+    Without margins the faint ones are made 0, as they must be where many points share the optimum.
+    """
+    frame = replace(reporter.frame, centre=reporter.frame.in_source(solution.x))
+    form = frame.form.relaxed
+    x, y = np.zeros_like(solution.x), form.into_domain(solution.y)
+    found = duals.on_support(form, x, y) if margins is None else duals.repaired(form, form.equations, x, y, margins)
+    return Candidate(None, DualPoint(frame, *found), steps=0)
+
+
+def first_try(standard: StandardForm, reporter: Reporter) -> Generator[Candidate, float, None]:
     """One solve that keeps both the point and the multipliers inside their cones by as much as Clarabel may err.
 
-    Both are then usually feasible as they are.
+    Both are then usually feasible as they are. Without a feasible point, a second solve looks for a contradiction.
     """
     margin = min(max(_FIRST_MARGIN * reporter.request.tol, _NARROWEST), _WIDEST)
     margins = np.full(len(reporter.frame.form.parts), margin)
     solution = standard.solve(margins, margin, margin, reporter.steps_left, reporter.request.seconds_left)
-    return _offer(solution, margins, reporter)
+    yield _offer(solution, margins, reporter)
+    if reporter.best == math.inf:
+        yield from rays.by_clarabel(reporter)
 
 
-def candidates(solutions: Solutions, reporter: Reporter) -> Generator[Candidate, float, Estimate | None]:
+def candidates(
+    solutions: Solutions, reporter: Reporter, least: float = LEAST_SIZE
+) -> Generator[Candidate, float, Estimate | None]:
     """Solve once to learn what margins cost, and then with them for as long as the driver asks.
 
-    Returns the solver's first solution, if it has one.
+    The objective counts as at least `least` in size. Returns the solver's first solution, if it has one.
     """
     form, tol = reporter.frame.form.relaxed, reporter.request.tol
     margins = np.zeros(len(form.parts))
-    if (first := next(solutions(margins, tol), None)) is None:
+    if (first := next(solutions(margins, tol, 1.0), None)) is None:
         return None
     yield _offer(first, margins, reporter)
     if not first.has_point:
         return None
-    size = reporter.size(form.objective(first.x))
+    size = reporter.size(form.objective(first.x), least)
     margins = duals.margins(form, form.A @ first.x + form.b, MARGIN_SHARE * tol * size)
-    # A solver's tolerances are absolute where the objective is far below its largest costs.
-    for solution in solutions(margins, max(0.003 * tol * min(size, 1), _FINEST)):
+    for solution in solutions(margins, 0.003 * tol, min(size, 1)):
         yield _offer(solution, margins, reporter)
         if not solution.has_point:
             break
+        yield _centred_bound(solution, margins, reporter)
+    yield _centred_bound(first, None, reporter)
     return Estimate(first.x, tol)
 
 

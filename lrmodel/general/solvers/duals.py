@@ -8,6 +8,7 @@ from lrmodel.general.form.program import Multipliers, Program
 from lrmodel.linalg.arrays import Array
 
 _ROUNDS = 30
+_FAINT = 1e-5  # of the largest multiplier, cost or curvature
 _STIFFEST = 1e-4  # the least slack that a row counts as having, relative to the multipliers
 
 
@@ -15,6 +16,13 @@ def margins(form: Program, z: Array, loss: float) -> Array:
     """A margin for each block, such that together they lower the optimum near z by about `loss`."""
     extents = [0 if isinstance(block, Soft) else block.extent(z[rows]) for rows, block in form.parts]
     return loss / max(int(np.count_nonzero(extents)), 1) / np.maximum(extents, 1e-2)
+
+
+def on_support(form: Program, x: Array, y: Array) -> Multipliers:
+    """`repaired` with the faint multipliers at exactly 0, as those of rows that take no part may have to be."""
+    size = max(np.abs(y).max(initial=0), np.abs(form.c).max(initial=0), form.q.max(initial=0))
+    support = form.local_sizes(y) > _FAINT * size
+    return repaired(form, form.equations, x, y * support, np.zeros(len(form.parts)), support=support)
 
 
 def repaired(

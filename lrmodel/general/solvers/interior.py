@@ -9,6 +9,7 @@ from lrmodel.general.form.standard import StandardForm
 from lrmodel.general.solvers import admm, conic, costs
 from lrmodel.general.solvers.reporter import Reporter, zero_bound
 
+_LEAST_SIZE = 1e-18  # of the objective's unit. Clarabel's objective is divided by its size, so margins can be tiny
 _FEW_STEPS = 100  # ADMM takes fewer only on easy programs, and then gains little
 
 
@@ -17,8 +18,8 @@ def _run(form: General, request: Request) -> Candidates:
     yield from zero_bound(reporter)
     while True:
         standard = StandardForm(reporter.frame.form)
-        yield conic.first_try(standard, reporter)
-        estimate = yield from conic.candidates(conic.by_clarabel(standard, reporter), reporter)
+        yield from conic.first_try(standard, reporter)
+        estimate = yield from conic.candidates(conic.by_clarabel(standard, reporter), reporter, _LEAST_SIZE)
         if not reporter.reframe(estimate):
             break
     return (yield from admm.candidates(form, replace(request, max_iterations=reporter.steps_left)))

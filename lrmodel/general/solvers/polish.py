@@ -49,7 +49,7 @@ def polished(frame: Frame, x: Array, zero: float = 0.0, counted: Array | None = 
         if isinstance(block, Cone):
             signed[rows] = block.signed(rows.stop - rows.start)
     # A sum that must not be negative, such as the argument of a root, is kept just above its rounding.
-    sums = signed & ~held & (np.diff(form.A.indptr) > 1)
+    sums = signed & ~held & (form.counts > 1)
     aims = np.where(sums, _NOISE * (form.terms(x) + frame.terms), 0)
     curved = [(rows, block) for rows, block in form.parts if not block.rowwise and counted[rows].all()]
     equations, last = _Equations(form), math.inf

@@ -7,11 +7,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from lrmodel.core.form import Candidate
+from lrmodel.general.form import faces
 from lrmodel.general.form.blocks import Free, Zero
 from lrmodel.general.form.cones import Nonnegative
 from lrmodel.general.form.framing import frame_of_least_violation
 from lrmodel.general.form.general import DualPoint
 from lrmodel.general.form.program import Multipliers, Part, Program
+from lrmodel.general.form.standard import StandardForm
 from lrmodel.general.solvers import duals
 from lrmodel.general.solvers.convex import FINEST, ConvexRun
 from lrmodel.general.solvers.reporter import Reporter
@@ -20,7 +22,7 @@ from lrmodel.linalg.arrays import Array
 
 _STEPS = 1000
 _VISIBLE = 1e-8  # a distance or a ray shorter than this is taken for 0
-_FAINT = 1e-5  # of the largest multiplier
+_RAY_ACCURACY = 1e-10
 _COST = 1e-2  # only the sign of the bound matters, so the margins can be wide
 
 
@@ -71,18 +73,30 @@ def _infeasibility(reporter: Reporter) -> Generator[Candidate, float, None]:
     yield from offer(bare, run.y[:rows])
 
 
+def by_clarabel(reporter: Reporter) -> Generator[Candidate, float, None]:
+    """Offer Clarabel's certificate for the constraints alone, if it has one."""
+    form = reporter.frame.form.relaxed
+    bare, places = faces.essential(form)
+    if not len(places):
+        return
+    request = reporter.request
+    solution = StandardForm(bare).solve(accuracy=_RAY_ACCURACY, steps=reporter.steps_left, seconds=request.seconds_left)
+    reporter.count(solution.steps)
+    if solution.x is None and (found := separating(bare, solution.y)):
+        y = np.zeros_like(form.b)
+        y[places] = found.y
+        yield reporter.candidate(None, found._replace(y=y))
+
+
 def separating(form: Program, y: Array) -> Multipliers | None:
     """A certificate of infeasibility from multipliers that are nearly one."""
     if not (np.isfinite(y).all() and y.any()):
         return None
     bare, x = form.constraints_only.relaxed, np.zeros_like(form.c)
     y = bare.into_domain(y / np.abs(y).max())
-    # Rows that take no part in the contradiction need the multiplier 0 exactly, so first try without the faint ones.
-    for support in (bare.local_sizes(y) > _FAINT, None):
-        start = y if support is None else y * support
-        found = duals.repaired(bare, bare.equations, x, start, np.zeros(len(bare.parts)), support=support)
-        if bare.stationarity(x, found.y)[1] <= 1:
-            break
+    found = duals.on_support(bare, x, y)
+    if bare.stationarity(x, found.y)[1] > 1:
+        found = duals.repaired(bare, bare.equations, x, y, np.zeros(len(bare.parts)))
     return Multipliers(x, found.y, ray=True)
 
 

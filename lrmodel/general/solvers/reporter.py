@@ -23,7 +23,7 @@ _MOST_FRAMES = 6
 _MISFIT = 2.0**6  # the factor by which a unit must change to make a new frame worth another solve
 _NEGLIGIBLE = 1e-6  # of a row's or the objective's unit: this may be the solver's error, where 0 is meant
 _SMALL = 1e-3  # of the objective's unit: below this, the cost of such errors can matter to the value
-_LEAST_SIZE = 1e-9  # of the objective's unit: margins that cost less than `tol` of this are lost in rounding
+LEAST_SIZE = 1e-9  # of the objective's unit: margins that cost less than `tol` of this are lost in rounding
 
 
 class Estimate(NamedTuple):
@@ -80,12 +80,12 @@ class Reporter:
         self.frame, self._frames = frame, self._frames + 1
         return True
 
-    def size(self, value: float) -> float:
+    def size(self, value: float, least: float = LEAST_SIZE) -> float:
         """What `tol` is relative to where the frame's objective has this value, in the frame's unit."""
         frame, tolerance = self.frame, self.request.tolerance
         whole = frame.value(value)
         size = abs(whole) * tolerance.relative(whole) / tolerance.tol / frame.unit
-        return max(min(size, max(abs(value), 1)), _LEAST_SIZE)  # an offset in the objective must not widen the margins
+        return max(min(size, max(abs(value), 1)), least)  # an offset in the objective must not widen the margins
 
     def progress(self, x: Array | None, dual: Multipliers | None = None) -> Candidate:
         """A candidate for an iterate on the way. The last one is made feasible if that can be done."""
@@ -111,6 +111,8 @@ class Reporter:
             zero = 100 * self._error(x) if best[1] == math.inf else _NEGLIGIBLE
             if zero <= _NEGLIGIBLE:
                 best = min(best, self._cleaned(given, polished(frame, x, zero)), key=lambda pair: pair[1])
+        if 0 < abs(best[1]) < _NEGLIGIBLE**2 * frame.unit:  # a high power is this small while its argument is not yet
+            best = min(best, self._cleaned(given, polished(frame, x, _SMALL)), key=lambda pair: pair[1])
         if self.form.structures and best[1] < math.inf:
             best = self._witnessed(best)
         self.best = min(self.best, best[1])

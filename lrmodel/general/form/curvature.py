@@ -76,7 +76,7 @@ def _largest(A: Any, q: Array, g: Array, scale: float) -> float:
         limits.spend(3 * len(P) ** 3 / limits.FLOPS_PER_STEP)
         ridge = 1e-14 * len(used) * P.diagonal().max()  # rounding, which lets P be singular
         P[np.diag_indices_from(P)] += ridge
-        top = scipy.linalg.eigh(G, P, eigvals_only=True, subset_by_index=(len(P) - 1, len(P) - 1))[0]
+        top = scipy.linalg.eigh(G, P, eigvals_only=True)[-1]  # the search for one alone can fail in a cluster
         # 1/top would be right if the ridge were curvature. What it contributes is taken off again.
         mu = max(mu, (1 - 1e-9) / top - 100 * ridge / G.diagonal().max())
     return mu if mu > _LEAST_CURVATURE * scale else 0.0

@@ -21,7 +21,10 @@ def margins(form: Program, z: Array, loss: float) -> Array:
 def on_support(form: Program, x: Array, y: Array) -> Multipliers:
     """`repaired` with the faint multipliers at exactly 0, as those of rows that take no part may have to be."""
     size = max(np.abs(y).max(initial=0), np.abs(form.c).max(initial=0), form.q.max(initial=0))
-    support = form.local_sizes(y) > _FAINT * size
+    support = np.abs(y) > _FAINT * size
+    for rows, block in form.parts:  # the rows of one cone or norm stay or go together
+        width = block.width(rows.stop - rows.start)
+        support[rows] = np.repeat(support[rows].reshape(-1, width).any(axis=1), width)
     return repaired(form, form.equations, x, y * support, np.zeros(len(form.parts)), support=support)
 
 

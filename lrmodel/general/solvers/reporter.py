@@ -9,6 +9,7 @@ import numpy as np
 from lrmodel.core.form import Candidate
 from lrmodel.core.solver import Request
 from lrmodel.core.tolerance import FEASIBILITY
+from lrmodel.general.form.cones import Power, Rotated
 from lrmodel.general.form.frames import RUN_AWAY
 from lrmodel.general.form.framing import frame_at
 from lrmodel.general.form.general import DualPoint, General, Point
@@ -111,7 +112,8 @@ class Reporter:
             zero = 100 * self._error(x) if best[1] == math.inf else _NEGLIGIBLE
             if zero <= _NEGLIGIBLE:
                 best = min(best, self._cleaned(given, polished(frame, x, zero)), key=lambda pair: pair[1])
-        if 0 < abs(best[1]) < _NEGLIGIBLE**2 * frame.unit:  # a high power is this small while its argument is not yet
+        # A high power, which takes such cones, is this small while its argument is not yet negligible.
+        if 0 < abs(best[1]) < _NEGLIGIBLE**2 * frame.unit and form.rows_of(Rotated, Power).any():
             best = min(best, self._cleaned(given, polished(frame, x, _SMALL)), key=lambda pair: pair[1])
         if self.form.structures and best[1] < math.inf:
             best = self._witnessed(best)

@@ -73,9 +73,13 @@ class Function(ABC):
         """Whether f is finite at an edge of its domain, so that a solution may lie there."""
         return False
 
-    def narrowed(self, cost: float, y: Array) -> "Function":
-        """A function whose domain lies inside that of f, by as much as costs about `cost` at the multiplier y."""
+    def narrowed(self, margin: float) -> "Function":
+        """The function on a domain whose edges lie this far inside."""
         return self
+
+    def price(self, y: Array) -> float:
+        """The rate at which narrowing raises the optimum, where y is the multiplier."""
+        return 0.0
 
 
 class SmoothFunction(Function):

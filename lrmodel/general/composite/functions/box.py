@@ -53,6 +53,9 @@ class Box(Function):
     def constrains(self) -> bool:
         return True
 
-    def narrowed(self, cost: float, y: Array) -> "Box":
-        margin = np.minimum(cost / (np.abs(y).sum() or np.inf), (self.high - self.low) / 4)
-        return Box(self.low + margin, self.high - margin)
+    def narrowed(self, margin: float) -> "Box":
+        margins = np.minimum(margin, (self.high - self.low) / 4)
+        return Box(self.low + margins, self.high - margins)
+
+    def price(self, y: Array) -> float:
+        return float(np.abs(y).sum())

@@ -63,8 +63,11 @@ class SemidefiniteTrace(Function):
     def constrains(self) -> bool:
         return True
 
-    def narrowed(self, cost: float, y: Array) -> "SemidefiniteTrace":
-        return replace(self, floor=cost / (np.trace(self.multiplier(y)) or np.inf))
+    def narrowed(self, margin: float) -> "SemidefiniteTrace":
+        return replace(self, floor=margin)
+
+    def price(self, y: Array) -> float:
+        return float(np.trace(self.multiplier(y)))
 
     def multiplier(self, y: Array) -> Array:
         """That of the constraint Z ⪰ 0, given a subgradient."""

@@ -50,8 +50,11 @@ class NegativeLog(Function):
     def constrains(self) -> bool:
         return not self.weights.all()
 
-    def narrowed(self, cost: float, y: Array) -> "NegativeLog":
-        return replace(self, floor=cost / (np.abs(y[self.weights == 0]).sum() or np.inf))
+    def narrowed(self, margin: float) -> "NegativeLog":
+        return replace(self, floor=margin)
+
+    def price(self, y: Array) -> float:
+        return float(np.abs(y[self.weights == 0]).sum())
 
 
 @reads("log", "log1p")

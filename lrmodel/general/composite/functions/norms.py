@@ -84,8 +84,11 @@ class NormBall(Function):
     def constrains(self) -> bool:
         return True
 
-    def narrowed(self, cost: float, y: Array) -> "NormBall":
-        return replace(self, radius=max(self.radius - cost / self.norm.dual(y), self.radius / 2))
+    def narrowed(self, margin: float) -> "NormBall":
+        return replace(self, radius=max(self.radius - margin, self.radius / 2))
+
+    def price(self, y: Array) -> float:
+        return self.norm.dual(y)
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,5 +43,8 @@ class Tilted(Function):
     def constrains(self) -> bool:
         return self.inner.constrains
 
-    def narrowed(self, cost: float, y: Array) -> "Tilted":
-        return replace(self, inner=self.inner.narrowed(cost, y - self.slopes))
+    def narrowed(self, margin: float) -> "Tilted":
+        return replace(self, inner=self.inner.narrowed(margin))
+
+    def price(self, y: Array) -> float:
+        return self.inner.price(y - self.slopes)

@@ -19,7 +19,7 @@ from lrmodel.linalg.conjugate_gradients import solve_semidefinite
 _ROUNDS, _STEPS = 6, 100
 _RELUCTANCE = 1e-4  # of a variable of low rank to move, where another can do it
 _MOST_FLATTENING = 0.01  # of a function
-_MOST_NARROWING = 1e-4  # of the sizes of a constraint's terms
+_MOST_NARROWING = 10  # times `tol`, of the size of a constraint's terms
 
 
 class Repair:
@@ -41,7 +41,8 @@ class Repair:
         for unknown in form.unknowns:
             copies = [k for k in run.split if _is_copy(terms[k], unknown)]
             sets = [k for k in copies if k in self._narrowed and k not in bounds]
-            sets = [k for k in sets if not isinstance(terms[k].function, NegativeLog)]
+            # A loss has no value at the very edge of its domain.
+            sets = [k for k in sets if k not in form.level_of and not isinstance(terms[k].function, NegativeLog)]
             if sets and not any(term.columns[unknown.columns].any() for term in self._equations):
                 self._sources.append((unknown, sets[0]))
                 self._narrowed.remove(sets[0])
@@ -57,7 +58,7 @@ class Repair:
         self._flattened = [k for k in elastic if k not in form.level_of and _has_edge(terms[k])]
 
     @np.errstate(all="ignore")
-    def set_margins(self, cost: float) -> None:
+    def set_margins(self, cost: float, tol: float) -> None:
         """Change the run's problem so that its optimum moves by about `cost` in all."""
         run = self._run
         count = len(self._narrowed) + len(self._flattened) + len(run.levels)
@@ -66,10 +67,12 @@ class Repair:
         cost /= count
         for k in self._narrowed:
             weight = run.levels[run.form.level_of[k]].multiplier if k in run.form.level_of else 1.0
-            term, y = run.terms[k], run.subgradient(k) / weight
-            # A constraint that has barely begun to bind would get a margin as large as its terms.
-            most = _MOST_NARROWING * np.abs(y).sum() * np.mean(term.magnitudes @ np.abs(run.x) + np.abs(term.offset))
-            run.replace_function(k, term.function.narrowed(min(cost / weight, most), y) if most else term.function)
+            term = run.terms[k]
+            price = weight * term.function.price(run.subgradient(k) / weight)
+            # A constraint that has barely begun to bind would otherwise get a margin as large as its terms.
+            widest = _MOST_NARROWING * tol * np.linalg.norm(term.magnitudes @ np.abs(run.x) + np.abs(term.offset))
+            widest /= 1 if isinstance(term.function, NormBall) else np.sqrt(len(term.offset))
+            run.replace_function(k, term.function.narrowed(min(cost / price, widest) if price > 0 else widest))
         for k in self._flattened:
             run.shares[k] = 1 - cost / max(run.terms[k].function.value(run.argument(k)), cost / _MOST_FLATTENING)
         for level, projection in zip(run.form.levels, run.levels, strict=True):

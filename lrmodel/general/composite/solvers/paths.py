@@ -74,8 +74,11 @@ class AlongPaths(Function):
     def constrains(self) -> bool:
         return self.low == -math.inf
 
-    def narrowed(self, cost: float, y: Array) -> "AlongPaths":
-        return replace(self, rise=cost / (np.abs(self.multipliers(y)).sum() or math.inf) / self.slope)
+    def narrowed(self, margin: float) -> "AlongPaths":
+        return replace(self, rise=margin * np.sign(self.slope))
+
+    def price(self, y: Array) -> float:
+        return abs(self.slope) * self.inner.price(self.multipliers(y))
 
 
 def along_paths(term: Term) -> Term:

@@ -2,7 +2,7 @@
 
 The best ρ for a term is near its function's curvature along the way, which the ratio of the recent changes in y and in
 z estimates. That ratio feeds on itself where the multipliers are not unique. So all penalties stay near a common one,
-which is drawn halfway to the ratio of the sizes of y and x.
+which is drawn towards the ratio of the sizes of y and x.
 """
 
 import math
@@ -15,6 +15,7 @@ from lrmodel.linalg.arrays import Array
 _SPREAD = 3  # the most that a penalty differs from the common one
 _STRIDE = 5  # the most that it changes at once, after it has found the data's scale
 _WORTHWHILE = 2.5  # a smaller change is not worth the loss of the acceleration's memory
+_EARLY, _EARLY_PULL, _LATE_PULL = 100, 0.5, 0.2  # a slow tail lies in a few directions, and the recent ratio is theirs
 _FIRST_WAIT, _LATER_WAIT = 5, 15
 
 
@@ -42,7 +43,8 @@ class Tuner:
         sizes = np.sqrt(gains) * [np.linalg.norm(run.y[k]) for k in run.split]
 
         recent, overall = _typical(dy) / np.linalg.norm(run.x - x), _typical(sizes) / np.linalg.norm(run.x)
-        common = math.sqrt(recent * overall) if 0 < overall < math.inf else recent
+        pull = _EARLY_PULL if run.iterations < _EARLY else _LATE_PULL
+        common = recent ** (1 - pull) * overall**pull if 0 < overall < math.inf else recent
         last, self._common = self._common, float(_towards(self._common, common, self._stride))
         wanted = np.clip(_towards(rho, dy / dz, self._stride), self._common / _SPREAD, self._common * _SPREAD)
         if 1 / self._stride < self._common / last < self._stride:

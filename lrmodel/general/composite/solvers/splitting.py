@@ -49,7 +49,7 @@ def _run(form: Composite, request: Request) -> Candidates:
         stalled = run.error < _FINEST or run.iterations > 2 * improved + _PATIENCE
         last = stalled or run.iterations >= request.max_iterations or request.seconds_left <= 0
         if run.error < max(_NEAR, target) and math.isnan(cost) and not last:
-            repair.set_margins(cost := affordable())
+            repair.set_margins(cost := affordable(), tol)
             continue
 
         overdue = run.error < _HOPEFUL * tol and run.iterations >= max(1.25 * offered, offered + 40, 60)
@@ -68,7 +68,7 @@ def _run(form: Composite, request: Request) -> Candidates:
         if 1e3 * run.error < gap < 10 * tol:  # the margins cost more than was thought
             share /= 2
         if not 0.7 * cost < affordable() < 1.5 * cost or (gap == math.inf and run.error < 0.01 * tol):
-            repair.set_margins(cost := affordable())
+            repair.set_margins(cost := affordable(), tol)
 
 
 @np.errstate(all="ignore")

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     import cvxpy as cp
 
 _SMALL = 2500
-_GENERAL_METHODS = ("admm", "alternating", "conic", "interior", "splitting")
+_GENERAL_METHODS = ("admm", "alternating", "conic", "interior", "splitting", "factored")
 
 
 class Model:

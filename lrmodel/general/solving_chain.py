@@ -60,11 +60,11 @@ def _pose(reading: Reading, present: Presentation, start: Any, settings: Setting
         if recognition.exact:
             return recognition.posed(values)
         values = _solution(recognition, values, settings) or values
-    if settings.method == "splitting":
+    if settings.method in ("splitting", "factored"):
         if (composed := compose(reading)) is None:
             raise ValueError(
-                "method='splitting' does not solve this problem: it must be convex, with only the losses and sets "
-                "that the manual lists, and with a norm, a box or squares on each large variable"
+                f"method={settings.method!r} does not solve this problem: it must be convex, with only the losses and "
+                "sets that the manual lists, and with a norm, a box or squares on each large variable"
             )
         return _in_composite_form(composed, present, start, values)
     automatic = settings.method == "auto" and settings.solver is None
@@ -170,7 +170,9 @@ def publish(problem: Any, result: Result) -> None:
 def _confirmed_value(reading: Reading, result: Result, values: dict[int, Any]) -> float:
     """cvxpy's objective at the returned point. Refuses the problem if the form that was solved differs there."""
     values = values | {added.id: result[added] for added in reading.space.variables if added.id not in values}
-    # Outside the tuned forms, the value is already that of the user's expressions.
+    # Outside the tuned forms, the value is already that of the user's expressions. The general form adds a charge.
+    if isinstance(result.answer, CompositeAnswer) and np.isfinite(result.value):
+        return agreement.confirm_point(reading, values, result.value)
     if isinstance(result.answer, VariablesAnswer) or result.status is Status.STOPPED:
         return agreement.confirm_point(reading, values)
     # A value may include a charge for meeting the constraints, which is within a closed gap.

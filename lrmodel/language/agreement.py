@@ -33,11 +33,14 @@ def confirm_reading(reading: Reading) -> None:
 
 
 @np.errstate(all="ignore")
-def confirm_point(reading: Reading, values: dict[int, Array]) -> float:
-    """Refuse a problem unless its affine maps give cvxpy's values at a solution. Returns cvxpy's objective there."""
+def confirm_point(reading: Reading, values: dict[int, Array], known: float | None = None) -> float:
+    """Refuse a problem unless its affine maps give cvxpy's values at a solution.
+
+    Returns cvxpy's objective there, which is not found again if it is `known`.
+    """
     sample = Sample(reading.space.coordinates(values), values)
     sample.confirm_maps(_maps(reading))
-    return sample.value(reading.expression).real.item()
+    return sample.value(reading.expression).real.item() if known is None else known
 
 
 @np.errstate(all="ignore")

@@ -40,8 +40,7 @@ class Norm:
         return self.sums and isinstance(self.layout, Singular)
 
     def __call__(self, v: Array) -> float:
-        s = self.layout.magnitudes(v)
-        return float(s.sum() if self.sums else s.max())
+        return float(self.layout.magnitudes(v).sum()) if self.sums else self.layout.largest(v)
 
     def shrink(self, v: Array, amount: float, radius: bool = False) -> Array:
         """The proximal point of `amount` times the norm, or the projection on the ball of that `radius`."""

@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse
 
-from lrmodel.linalg.arrays import Array, adjoint, as_real
+from lrmodel.linalg.arrays import Array, adjoint, as_real, power_of_two
 from lrmodel.linalg.tracking import Tracker
 
 Change = Callable[[Array], Array]
@@ -62,6 +62,10 @@ class Layout:
         """The magnitudes, to full accuracy."""
         return np.abs(self.unpack(v)).ravel()
 
+    def largest(self, v: Array) -> float:
+        """The largest magnitude, to full accuracy."""
+        return float(self.magnitudes(v).max())
+
     def change(self, v: Array, change: Change) -> Array:
         """The vector with the same directions and changed magnitudes."""
         s = self.magnitudes(v)
@@ -84,6 +88,13 @@ class Singular(Layout):
 
     def magnitudes(self, v: Array) -> Array:
         return np.linalg.svd(self.unpack(v), compute_uv=False)
+
+    def largest(self, v: Array) -> float:
+        """From the Gram matrix, which is several times faster and loses no digits of this one."""
+        unit = power_of_two(np.abs(v).max())
+        X = self.unpack(v / unit)
+        gram = adjoint(X) @ X if self.shape[0] > self.shape[1] else X @ adjoint(X)
+        return unit * math.sqrt(np.linalg.eigvalsh(gram)[-1])
 
     def change(self, v: Array, change: Change) -> Array:
         wide = self.shape[0] < self.shape[1]

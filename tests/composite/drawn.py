@@ -91,7 +91,7 @@ def _planted(rng, choice, shape, symmetric):
 
 
 def _map(rng, choice, truth):
-    """The map whose values the loss sees, and a mask if the loss is to be summed under one."""
+    """The map whose values the loss sees, its adjoint, and a mask if the loss is to be summed under one."""
 
     def design(rows, columns):
         if choice.loss in _POSITIVE:
@@ -102,19 +102,25 @@ def _map(rng, choice, truth):
     m, n = truth.shape[0], truth.shape[-1]
     if choice.of in ("sampled entries", "Hankel"):
         places = np.nonzero(seen)
-        return lambda X: X[places], None
+
+        def spread(values):
+            whole = np.zeros(truth.shape)
+            whole[places] = values
+            return whole
+
+        return lambda X: X[places], spread, None
     if choice.of in ("masked entries", "unfoldings"):
-        return lambda X: X, seen.astype(float)
+        return lambda X: X, lambda G: G, seen.astype(float)
     if choice.of == "X":
-        return lambda X: X, None
+        return lambda X: X, lambda G: G, None
     if choice.of == "a dense map":
         A = design(truth.size // 3, truth.size)
-        return lambda X: A @ X.flatten(order="F"), None
+        return lambda X: A @ X.flatten(order="F"), lambda g: (g @ A).reshape(truth.shape, order="F"), None
     A = design(round(m * rng.uniform(0.6, 1.5)), m)
     if choice.of == "A @ X":
-        return lambda X: A @ X, None
+        return lambda X: A @ X, lambda G: A.T @ G, None
     B = A.T if choice.loss == "log_det" else design(round(n * rng.uniform(0.6, 1.5)), n).T
-    return lambda X: A @ X @ B, None
+    return lambda X: A @ X @ B, lambda G: A.T @ G @ B.T, None
 
 
 def _loss(rng, name, Z, mask):
@@ -191,7 +197,7 @@ def _differences(X):
 
 def _model(rng, choice, shape, symmetric):
     truth = _planted(rng, choice, shape, symmetric)
-    of, mask = _map(rng, choice, truth)
+    of, adjoint, mask = _map(rng, choice, truth)
     whole = truth.copy()
     if choice.beside == "effects":
         whole += 0.5 * (rng.random((shape[0], 1)) + rng.random((1, shape[1])))
@@ -200,9 +206,7 @@ def _model(rng, choice, shape, symmetric):
     loss, slopes = _loss(rng, choice.loss, of(whole), mask)
 
     # The noise's gradient sets the penalties, as theory advises.
-    probe = cp.Variable(truth.shape, value=truth)
-    gradient = cp.sum(cp.multiply(slopes, of(probe))) if truth.ndim < 3 else None
-    gradient = slopes if gradient is None else gradient.grad[probe].toarray().reshape(truth.shape, order="F")
+    gradient = adjoint(slopes)
     typical = np.sqrt(np.mean(gradient**2))
     noises = [np.linalg.norm(M.value, 2) for M in _matrices(choice, shape, cp.Constant(gradient))]
     repeats = np.prod(shape) / truth.size

@@ -98,6 +98,13 @@ def test_fenchel_s_inequality_holds_and_is_tight_at_a_subgradient(name, seed, st
                 assert function.value(somewhere) + function.conjugate(multiplier) >= multiplier @ somewhere - 1e-7
 
 
+@pytest.mark.parametrize("name", [name for name, (function, *_) in FUNCTIONS.items() if function.smooth])
+def test_the_gradient_is_the_value_s(name):
+    function, (point, direction) = FUNCTIONS[name][0], np.random.default_rng(2).normal(size=(2, 16))
+    slope = (function.value(point + 1e-6 * direction) - function.value(point - 1e-6 * direction)) / 2e-6
+    assert function.derivatives(point)[0] @ direction == pytest.approx(slope, rel=1e-6)
+
+
 @pytest.mark.parametrize("name", [name for name, (function, *_) in FUNCTIONS.items() if function.coercive])
 def test_the_gauge_scales_any_multiplier_just_into_the_domain(name):
     function, Y = FUNCTIONS[name][0], 5 * np.random.default_rng(1).normal(size=(4, 4))

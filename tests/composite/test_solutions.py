@@ -9,10 +9,10 @@ from lrmodel.core.form import Candidate
 from lrmodel.general.composite import certificate
 from lrmodel.general.composite.functions import rules
 from lrmodel.general.composite.functions.logistic import Logistic
-from lrmodel.general.composite.solvers import metrics
+from lrmodel.general.composite.solvers import metrics, splitting
 from lrmodel.language import jacobians
 from lrmodel.linalg import limits
-from tests.composite.drawn import draw
+from tests.composite.drawn import Choice, draw
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:The problem (has|includes) an? expression", "ignore:Solution may be inacc"
@@ -56,8 +56,8 @@ def clarabel(problem):
     return problem.solution.opt_val, [constraint.dual_value for constraint in problem.constraints]
 
 
-def assert_agrees(problem, result, optimum):
-    assert (result.status, result.method) == ("optimal", "splitting")
+def assert_agrees(problem, result, optimum, method="splitting"):
+    assert (result.status, result.method) == ("optimal", method)
     assert result.bound <= optimum + 3e-8 * max(abs(optimum), 1)
     assert result.value == pytest.approx(optimum, rel=2e-6, abs=1e-7)
     assert all(np.max(constraint.violation()) <= 1e-11 for constraint in problem.constraints)
@@ -68,6 +68,35 @@ def test_drawn_models(seed):
     problem = draw(seed, (60, 100)).build()
     optimum, _ = clarabel(problem)
     assert_agrees(problem, lr.solve(problem, method="splitting"), optimum)
+
+
+@pytest.mark.parametrize(
+    "choice",
+    [
+        ("Huber", "sampled entries", "effects"),
+        ("logistic", "masked entries", "nothing"),
+        ("Poisson", "A @ X @ B", "smoothness"),
+        ("softmax", "X", "effects"),
+        ("squares", "a dense map", "nothing"),
+    ],
+    ids=" ".join,
+)
+def test_smooth_losses_on_factors(choice, monkeypatch):
+    problem = draw(0, (100, 120), Choice(*choice, "nothing")).build()
+    optimum, _ = clarabel(problem)
+    monkeypatch.setattr(splitting, "SOLVER", None)  # no handing over
+    result = lr.solve(problem, method="factored")
+    assert_agrees(problem, result, optimum, "factored")
+    assert lr.solve(problem, method="factored", start=result).iterations <= 2
+
+
+def test_a_large_sampled_model_goes_to_factors_and_one_with_a_constraint_cannot():
+    problem = draw(1, (40_000, 41_000), Choice("Huber", "sampled entries", "nothing", "nothing")).build()
+    result = lr.solve(problem)
+    assert (result.status, result.method) == ("optimal", "factored")
+    assert result.value == pytest.approx(lr.solve(problem, method="splitting").value, rel=1e-6)
+    with pytest.raises(ValueError, match="method='factored' does not solve"):
+        lr.solve(cp.Problem(cp.Minimize(NORM + FIT), [X >= 0]), method="factored")
 
 
 @pytest.mark.parametrize("name", WRITTEN)

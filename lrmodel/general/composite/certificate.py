@@ -19,6 +19,7 @@ from lrmodel.linalg.conjugate_gradients import solve_semidefinite
 
 _REACH = 10  # a gradient at the level of rounding is charged over this many times the size of x
 _ROUNDS, _STEPS = 4, 200
+_LARGE = 100_000  # coordinates
 
 
 def origin(form: Composite) -> Candidate:
@@ -35,8 +36,11 @@ def upper(form: Composite, point: Iterate, tol: float) -> Upper:
 
 @np.errstate(all="ignore")
 def settle(form: Composite, best: Upper, tol: float) -> Upper:
-    """The point as it is, once the form has been compared with the user's objective there."""
-    if math.isfinite(best.value):
+    """The point as it is, once the form has been compared with the user's objective there.
+
+    For a large model that would take as long as the solve, so the comparison of each atom and map must do.
+    """
+    if math.isfinite(best.value) and len(form.c) <= _LARGE:
         form.valuation.confirm(best.point.x, form.value(best.point.x))
     return best
 

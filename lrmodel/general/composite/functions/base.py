@@ -26,6 +26,8 @@ class Function(ABC):
 
     entrywise: ClassVar[bool] = False
     """Whether f is a sum of functions of one entry each."""
+    smooth: ClassVar[bool] = False
+    """Whether f has `derivatives` everywhere."""
 
     @abstractmethod
     def value(self, z: Array) -> float:
@@ -42,6 +44,10 @@ class Function(ABC):
     @abstractmethod
     def into_domain(self, y: Array) -> Array:
         """y if the conjugate is finite there, and otherwise a point nearby at which it is."""
+
+    def derivatives(self, z: Array) -> tuple[Array, Any]:
+        """For a smooth f, the gradient and about the diagonal of the Hessian."""
+        raise NotImplementedError
 
     def proximal(self) -> Proximal:
         """`prox` for a sequence of nearby arguments. It may remember the last, and be exact only as they settle."""
@@ -87,6 +93,8 @@ class SmoothFunction(Function):
 
     Its proximal point comes from Newton's method.
     """
+
+    smooth = True
 
     @abstractmethod
     def derivatives(self, z: Array) -> tuple[Array, Array]:

@@ -17,7 +17,7 @@ from lrmodel.linalg.arrays import Array, weighted_square
 class SumOfSquares(Function):
     """Σ weights·z², for positive weights."""
 
-    entrywise = True
+    entrywise = smooth = True
 
     weights: Any
 
@@ -26,6 +26,9 @@ class SumOfSquares(Function):
 
     def prox(self, v: Array, step: Step) -> Array:
         return v / (1 + 2 * step * self.weights)
+
+    def derivatives(self, z: Array) -> tuple[Array, Any]:
+        return 2 * self.weights * z, 2 * self.weights
 
     def conjugate(self, y: Array) -> float:
         return weighted_square(y, 0.25 / self.weights)
@@ -48,7 +51,7 @@ class SumOfSquares(Function):
 class Huber(Function):
     """Σ weights·h(z), where h is z² up to |z| = threshold, and goes on with the slope that it has there."""
 
-    entrywise = True
+    entrywise = smooth = True
 
     weights: Any
     threshold: float
@@ -66,6 +69,11 @@ class Huber(Function):
         limit = pull * self.threshold
         return v - np.minimum(np.maximum(v * (pull / (1 + pull)), -limit), limit)
 
+    def derivatives(self, z: Array) -> tuple[Array, Any]:
+        """Beyond the threshold the curvature is that of the parabola which touches h from above."""
+        curvature = self._slopes / np.maximum(np.abs(z), self.threshold)
+        return curvature * z, curvature
+
     def conjugate(self, y: Array) -> float:
         return weighted_square(y, 0.25 / self.weights)
 
@@ -79,7 +87,7 @@ class Huber(Function):
 @reads("huber")
 def _huber(atom: Any, weights: Array) -> Loss | None:
     threshold = evaluate(internals.settings(atom)[0], {})
-    if len(atom.args) != 1 or np.size(threshold) != 1:
+    if len(atom.args) != 1 or np.size(threshold) != 1 or not 0 < threshold < np.inf:
         return None
     keep = weights != 0
     return Loss(Huber(uniform(weights[keep]), float(np.ravel(threshold)[0])), atom.args[0], keep)

@@ -1,5 +1,5 @@
 """Methods for the composite form."""
 
-from lrmodel.general.composite.solvers import splitting
+from lrmodel.general.composite.solvers import factored, splitting
 
-SOLVERS = (splitting.SOLVER,)
+SOLVERS = (factored.PREFERRED, splitting.SOLVER, factored.OTHERWISE)

@@ -12,10 +12,12 @@ _FAINTEST = 1e-150  # below this sum of a cell's odds, some of them may have und
 
 
 class Loss:
-    """−Σ log P(chosen). After a call, `q` holds the slots' probabilities."""
+    """−Σ log P(chosen) + ½‖b‖², as a `SmoothLoss`. After a call, `q` holds the slots' probabilities."""
+
+    safe_step = 2.0  # the curvature in x is at most ½
 
     def __init__(self, form: Categorical) -> None:
-        choices = form.choices
+        self._choices = choices = form.choices
         slots = choices.starts, form.chosen, choices.loadings.indices, choices.option
         self._slots = (*(indices.astype(np.uint32) for indices in slots), choices.loadings.data)
         self.q = np.empty(len(choices.option))
@@ -24,7 +26,13 @@ class Loss:
         """The loss, and its negative gradients in x and in the options' intercepts c."""
         y, pull = np.zeros(len(x)), np.zeros(len(c))
         value = _sweep(*self._slots, x, c, self.q, y, pull)
-        return value, y, pull
+        own, shared = self._choices.least(c)
+        return value + float(own @ own + shared @ shared) / 2, y, pull - own
+
+    def curvatures(self) -> tuple[Array, Array]:
+        """In x and in c."""
+        choices, q = self._choices, self.q
+        return choices.variances(q), 1 + np.bincount(choices.option, q * (1 - q), choices.by_option.shape[0])
 
 
 @kernel

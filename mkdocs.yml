@@ -62,6 +62,7 @@ nav:
       - structured.md
       - identification.md
       - relatives.md
+      - convex.md
       - language.md
   - Ground truth:
       - proofs.md

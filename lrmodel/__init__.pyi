@@ -1,4 +1,5 @@
 from . import estimators as estimators
+from . import losses as losses
 from . import plot as plot
 from . import sweeps as sweeps
 from . import testing as testing

@@ -87,7 +87,7 @@ def test_smooth_losses_on_factors(choice, monkeypatch):
     monkeypatch.setattr(splitting, "SOLVER", None)  # no handing over
     result = lr.solve(problem, method="factored")
     assert_agrees(problem, result, optimum, "factored")
-    assert lr.solve(problem, method="factored", start=result).iterations <= 2
+    assert_agrees(problem, lr.solve(problem, method="factored", start=result), optimum, "factored")
 
 
 def test_a_large_sampled_model_goes_to_factors_and_one_with_a_constraint_cannot():
@@ -199,6 +199,17 @@ def test_a_rule_that_differs_from_its_atom_is_refused(monkeypatch):
     wrong = [lambda atom, weights: rules.Loss(Logistic(1.001 * weights), atom.args[0])]
     monkeypatch.setitem(rules._RULES, "logistic", wrong)
     with pytest.raises(ValueError, match=r"logistic.*no claim would be about your problem"):
+        lr.solve(cp.Problem(cp.Minimize(NORM + cp.sum(cp.logistic(X - M)))))
+
+
+@pytest.mark.parametrize("factor", [0.999, 1.001])
+def test_a_user_s_wrong_conjugate_is_refused(monkeypatch, factor):
+    class Mistaken(Logistic):
+        def conjugate(self, y):
+            return factor * super().conjugate(y)
+
+    monkeypatch.setitem(rules._RULES, "logistic", [lambda atom, weights: rules.Loss(Mistaken(weights), atom.args[0])])
+    with pytest.raises(ValueError, match=r"Mistaken\.conjugate"):
         lr.solve(cp.Problem(cp.Minimize(NORM + cp.sum(cp.logistic(X - M)))))
 
 

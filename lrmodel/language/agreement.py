@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from cvxpy.constraints import Inequality
 
-from lrmodel.language.affine import Affine
+from lrmodel.language.affine import Affine, Space
 from lrmodel.language.norms import Norm
 from lrmodel.language.parts import Condition, Reading
 from lrmodel.language.samples import AFFINE_AGREEMENT, AGREEMENT, Sample, differs, disagreement, random_entries
@@ -26,10 +26,30 @@ def confirm_reading(reading: Reading) -> None:
     sums = [(reading.objective, reading.expression, reading.sign)]
     sums += [(c.terms, c.source.expr, _sign(c)) for c in reading.conditions if c.terms is not None]
     for total, expression, sign in sums:
-        for term in total.recognised:
-            _confirm_term(sample, term)
-        with sample.supposing():
-            _confirm_weights(sample, total, expression, sign)
+        _confirm_parts(sample, total, expression, sign)
+
+
+@np.errstate(all="ignore")
+def confirm_sum(total: Sum, expression: Any, sign: float) -> None:
+    """The same for one more sum, which is `sign` times an expression."""
+    sample = Sample.random(total.space, total.space.size, [affine for _, affine in total.maps])
+    sample.confirm_maps(total.maps)
+    _confirm_parts(sample, total, expression, sign)
+
+
+@np.errstate(all="ignore")
+def confirm_map(space: Space, expression: Any) -> None:
+    """The same for one more affine expression."""
+    if expression.args:
+        affine = space.affine(expression)
+        Sample.random(space, space.size, [affine]).confirm_maps([(expression, affine)])
+
+
+def _confirm_parts(sample: Sample, total: Sum, expression: Any, sign: float) -> None:
+    for term in total.recognised:
+        _confirm_term(sample, term)
+    with sample.supposing():
+        _confirm_weights(sample, total, expression, sign)
 
 
 @np.errstate(all="ignore")

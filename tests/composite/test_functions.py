@@ -13,8 +13,9 @@ from lrmodel.general.composite.functions.eigenvalues import NegativeLogDet, Semi
 from lrmodel.general.composite.functions.exponential import Entropy, ExponentialLoss
 from lrmodel.general.composite.functions.logarithm import NegativeLog
 from lrmodel.general.composite.functions.logistic import Logistic
-from lrmodel.general.composite.functions.norms import NormBall, NormPenalty, RowNorms
+from lrmodel.general.composite.functions.norms import NormBall, NormPenalty, RowBalls, RowNorms
 from lrmodel.general.composite.functions.piecewise_linear import PiecewiseLinear
+from lrmodel.general.composite.functions.powers import AbsolutePower
 from lrmodel.general.composite.functions.softmax import LogSumExp
 from lrmodel.general.composite.functions.squares import Huber, SumOfSquares
 from lrmodel.general.composite.functions.tilted import Tilted
@@ -51,6 +52,10 @@ FUNCTIONS = {
     "spectral": (NormPenalty(Norm(Singular((4, 4)), sums=False), 1.5), 1.5 * cp.sigma_max(Z), []),
     "ball": (NormBall(Norm(Length((16,))), 2.0), 0, [cp.norm(z) <= 2]),
     "rows": (RowNorms(WEIGHTS[:4]), WEIGHTS[:4] @ cp.norm(Z, axis=1), []),
+    "row balls": (RowBalls(4 * WEIGHTS[:4]), 0, [cp.norm(Z, axis=1) <= 4 * WEIGHTS[:4]]),
+    "power 1.5": (AbsolutePower(WEIGHTS, 1.5), WEIGHTS @ cp.abs(z) ** 1.5, []),
+    "power 4": (AbsolutePower(WEIGHTS, 4), WEIGHTS @ z**4, []),
+    "squared hinge": (AbsolutePower(WEIGHTS, 2, one_sided=True), WEIGHTS @ cp.pos(z) ** 2, []),
     "Poisson": (Tilted(ExponentialLoss(1.0), -WEIGHTS), cp.sum(cp.exp(z)) - WEIGHTS @ z, []),
     "variation": (
         on_differences(PiecewiseLinear(-0.2, 0.6), Z[:, :-1] - Z[:, 1:]).function,
@@ -93,6 +98,9 @@ def test_fenchel_s_inequality_holds_and_is_tight_at_a_subgradient(name, seed, st
     y = function.into_domain((v - point) / step)
     assert function.value(point) + function.conjugate(y) == pytest.approx(y @ point, rel=1e-7, abs=1e-7)
     with np.errstate(all="ignore"):
+        if function.bounded_below:
+            np.testing.assert_allclose(function.into_domain(y / 3), y / 3, atol=1e-12)
+            assert np.isfinite(function.conjugate(y / 3))
         for multiplier in (y, function.into_domain(wild)):
             for somewhere in (point, function.prox(other, step), function.prox(10 * other, step)):
                 assert function.value(somewhere) + function.conjugate(multiplier) >= multiplier @ somewhere - 1e-7

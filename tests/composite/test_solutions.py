@@ -43,6 +43,14 @@ WRITTEN = {
     "a norm of a product": (cp.normNuc(A @ X) + cp.sum(cp.logistic(X - M)) - 0.5 * cp.sum(X), []),
     "semidefinite with a diagonal": (cp.sigma_max(P) + cp.sum_squares(P - M[:12]), [P >> 0, cp.diag(P) <= 1]),
     "a linear objective": (2 * NORM - cp.sum(cp.multiply(M, X)), [X >= -1, cp.norm(X, "fro") <= 30]),
+    "mixed norms": (NORM + FIT + 0.3 * cp.mixed_norm(X, 2, 1) + 0.1 * np.arange(12) @ cp.norm(X, 1, axis=0), []),
+    "a squared hinge": (NORM + cp.sum_squares(cp.pos(1 - cp.multiply(np.sign(M), X))), []),
+    "powers": (NORM + cp.sum(cp.abs(X - M) ** 1.5) + 0.01 * cp.sum(X**4), []),
+    "a dead zone": (NORM + cp.sum(cp.pos(cp.abs(X - M) - 0.2)), []),
+    "limits on absolute values": (NORM + FIT, [cp.abs(X - M) <= 0.2, cp.abs(cp.sum(X, axis=0)) <= 1 + abs(M.sum(0))]),
+    "limits on rows": (NORM, [cp.norm(X - M, axis=1) <= 0.8]),
+    "terms in a loop": (NORM + sum(cp.sum(cp.huber(X[i] - M[i])) + cp.norm(X[i]) / (i + 2) for i in range(14)), []),
+    "a semidefinite precision": (cp.trace(M.T @ M @ P) - cp.log_det(P + 0.01 * np.eye(12)), [P >> 0]),
     "entropy": (NORM + cp.sum(cp.kl_div(X, np.exp(M / 3))), []),
     "complex": (cp.normNuc(C) + 0.4 * cp.sum(cp.abs(C - M - 1j * M[::-1])), [cp.sum(C[0]) == 1j]),
 }
@@ -214,7 +222,7 @@ def test_a_user_s_wrong_conjugate_is_refused(monkeypatch, factor):
 
 
 def test_other_atoms_go_through_cones():
-    problem = cp.Problem(cp.Minimize(NORM + cp.sum(cp.abs(X - M) ** 3)))
+    problem = cp.Problem(cp.Minimize(NORM + cp.sum_largest(cp.abs(X - M), 20)))
     assert lr.solve(problem).status == "optimal"
     with pytest.raises(ValueError, match="method='splitting' does not solve this problem"):
         lr.solve(problem, method="splitting")

@@ -11,19 +11,31 @@ from lrmodel.general.composite.functions.base import Function
 from lrmodel.general.composite.functions.rules import Loss, loss_of
 from lrmodel.language import internals
 from lrmodel.language.affine import Space
+from lrmodel.language.agreement import confirm_map
 from lrmodel.language.samples import AGREEMENT, Sample, disagreement, random_entries
 from lrmodel.linalg.arrays import Array
+
+_LEAST = 1e-6  # of the weights: the rounding that is allowed where the values of the entries cancel
 
 
 @np.errstate(all="ignore")
 def confirm_loss(space: Space, atom: Any, weights: Array, loss: Loss) -> None:
     """Refuse an atom unless its maps and its function give cvxpy's values at random points."""
-    maps = [(part, space.affine(part)) for part in (loss.argument, loss.linear) if part is not None and part.args]
-    sample = Sample.random(space, space.size, [affine for _, affine in maps])
-    sample.confirm_maps(maps)
-    # The rule is tried on variables in place of the arguments, since those can be given any value.
-    args = [arg if arg.is_constant() else cp.Variable(arg.shape) for arg in atom.args]
-    probe, variables = internals.copied(atom, args), [arg for arg in args if not arg.is_constant()]
+    for part in (loss.argument, loss.linear):
+        if part is not None:
+            confirm_map(space, part)
+    # The rule is tried on variables in place of the affine arguments, since those can be given any value.
+    variables: list[Any] = []
+
+    def freed(node: Any) -> Any:
+        if node.is_constant():
+            return node
+        if not node.is_affine():
+            return internals.copied(node, [freed(arg) for arg in node.args])
+        variables.append(cp.Variable(node.shape))
+        return variables[-1]
+
+    probe = internals.copied(atom, [freed(arg) for arg in atom.args])
     own = loss_of(probe, weights)
     ends = np.cumsum([variable.size for variable in variables])
     draws = {
@@ -35,8 +47,8 @@ def confirm_loss(space: Space, atom: Any, weights: Array, loss: Loss) -> None:
         theirs = float(weights[weights != 0] @ sample.value(probe).ravel()[weights != 0])
         if math.isfinite(theirs):
             break
-    ours = math.nan if own is None else _value(own, sample)
-    size = abs(loss.constant) + np.abs(weights) @ np.abs(np.nan_to_num(sample.value(probe).ravel(), posinf=0, neginf=0))
+    parts = [math.nan] if own is None else _parts(own, sample)
+    ours, size = sum(parts), sum(map(abs, parts)) + _LEAST * np.abs(weights).sum()
     if not abs(ours - theirs) <= AGREEMENT * size:
         raise disagreement(atom, f"{ours:.9g}", f"{theirs:.9g}")
     if not type(loss.function).__module__.startswith("lrmodel."):  # ours have the same test in the test suite
@@ -66,7 +78,7 @@ def _positive(draw: Array) -> Array:
     return 1.5 + draw + (2 * len(draw) * np.eye(len(draw)) if square else 0)
 
 
-def _value(loss: Loss, sample: Sample) -> float:
+def _parts(loss: Loss, sample: Sample) -> list[float]:
     z = sample.value(loss.argument).ravel()
-    value = loss.function.value(z if loss.keep is None else z[loss.keep]) + loss.constant
-    return value if loss.slopes is None else value + float(loss.slopes @ sample.value(loss.linear).ravel())
+    linear = 0.0 if loss.slopes is None else float(loss.slopes @ sample.value(loss.linear).ravel())
+    return [loss.function.value(z if loss.keep is None else z[loss.keep]), linear, loss.constant]

@@ -33,7 +33,8 @@ class Bounds:
 
     def duals(self, y: Array) -> dict[int, Any]:
         """The constraints' multipliers by id. Each entry of y goes to the first constraint that binds there."""
-        left, duals = y.copy(), {}
+        left = y.copy()
+        duals: dict[int, Any] = {}
         for condition, rows, columns, slopes, limits in self._taken:
             own, equal = left[columns], condition.kind == "zero"
             binds = (limits == np.where(own > 0, self.high[columns], self.low[columns])) & (equal | (own * slopes < 0))
@@ -41,5 +42,5 @@ class Bounds:
             dual = np.zeros(condition.of.offset.size)
             dual[rows[binds]] = (1 if equal else -1) * own[binds] / slopes[binds] / rivals
             left[columns[binds]] = 0
-            duals[condition.source.id] = dual.reshape(condition.of.shape)
+            duals[condition.source.id] = duals.get(condition.source.id, 0) + dual.reshape(condition.of.shape)
         return duals

@@ -14,6 +14,7 @@ from lrmodel.general.composite.functions.piecewise_linear import PiecewiseLinear
 from lrmodel.general.composite.functions.rules import Loss, loss_of
 from lrmodel.general.composite.functions.squares import SumOfSquares
 from lrmodel.general.composite.functions.tilted import Tilted
+from lrmodel.general.composite.joining import joined
 from lrmodel.language import operators
 from lrmodel.language.affine import Affine, Space
 from lrmodel.language.sums import Sum
@@ -60,6 +61,7 @@ def terms_of(total: Sum) -> Terms | None:
                 return None
             confirm_loss(space, atom, weights, loss)
             _add(found, space, loss)
+    found.terms = joined(found.terms)
     return found if all(np.isfinite(term.offset).all() for term in found.terms) else None
 
 

@@ -26,6 +26,10 @@ class Function(ABC):
 
     entrywise: ClassVar[bool] = False
     """Whether f is a sum of functions of one entry each."""
+    per_entry: ClassVar[tuple[str, ...]] = ()
+    """The fields of an entrywise dataclass that may hold one number for each entry. With them, terms can be joined."""
+    bounded_below = False
+    """Whether f is known to be. The conjugate's domain then holds 0, so that a y in it can be scaled down."""
     smooth: ClassVar[bool] = False
     """Whether f has `derivatives` everywhere."""
 
@@ -52,11 +56,6 @@ class Function(ABC):
     def proximal(self) -> Proximal:
         """`prox` for a sequence of nearby arguments. It may remember the last, and be exact only as they settle."""
         return self.prox
-
-    @property
-    def bounded_below(self) -> bool:
-        """Whether f is. The conjugate's domain then holds 0, so that a y in it can be scaled down."""
-        return True
 
     @property
     def coercive(self) -> bool:

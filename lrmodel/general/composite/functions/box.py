@@ -13,6 +13,7 @@ from lrmodel.linalg.arrays import Array
 class Box(Function):
     """The set low ≤ z ≤ high. Either side of an entry may be infinite, and both may be the same."""
 
+    bounded_below = True
     entrywise = True
 
     low: Array

@@ -22,6 +22,8 @@ def _symmetric_part(z: Array) -> Array:
 class SemidefiniteTrace(Function):
     """weight·tr Z on the set Z ⪰ floor·I. With a positive weight it is the nuclear norm of a symmetric Z ⪰ 0."""
 
+    bounded_below = True
+
     weight: float = 0.0
     floor: float = 0.0
 
@@ -97,10 +99,6 @@ class NegativeLogDet(Function):
     def into_domain(self, y: Array) -> Array:
         """Only the symmetry is restored. Unless −Y is then definite, `conjugate` is infinite."""
         return _symmetric_part(y).ravel()
-
-    @property
-    def bounded_below(self) -> bool:
-        return False
 
 
 def _log_det(S: Array) -> float:

@@ -17,7 +17,9 @@ from lrmodel.linalg.arrays import Array
 class ExponentialLoss(SmoothFunction):
     """Σ weights·eᶻ, for positive weights."""
 
+    bounded_below = True
     entrywise = True
+    per_entry = ("weights",)
 
     weights: Any
 
@@ -42,7 +44,9 @@ class ExponentialLoss(SmoothFunction):
 class Entropy(Function):
     """Σ weights·z·log z, for z ≥ 0 and positive weights."""
 
+    bounded_below = True
     entrywise = True
+    per_entry = ("weights",)
 
     weights: Any
 

@@ -17,6 +17,7 @@ class NegativeLog(Function):
     """−Σ weights·log z. An entry with the weight 0 must still be at least `floor`."""
 
     entrywise = True
+    per_entry = ("weights",)
 
     weights: Array
     floor: float = 0.0
@@ -38,10 +39,6 @@ class NegativeLog(Function):
 
     def into_domain(self, y: Array) -> Array:
         return np.minimum(y, 0)
-
-    @property
-    def bounded_below(self) -> bool:
-        return False
 
     def room(self, y: Array, d: Array) -> Array:
         return -y * d

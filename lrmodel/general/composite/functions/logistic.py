@@ -16,7 +16,9 @@ from lrmodel.linalg.arrays import Array
 class Logistic(SmoothFunction):
     """Σ weights·log(1 + eᶻ), for positive weights."""
 
+    bounded_below = True
     entrywise = True
+    per_entry = ("weights",)
 
     weights: Any
 

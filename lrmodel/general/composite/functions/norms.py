@@ -19,6 +19,8 @@ def _remembering(norm: Norm) -> Norm:
 class NormPenalty(Function):
     """weight·norm(z), for a positive weight."""
 
+    bounded_below = True
+
     norm: Norm
     weight: float
 
@@ -51,6 +53,8 @@ class NormPenalty(Function):
 @dataclass(frozen=True, eq=False)
 class NormBall(Function):
     """The set norm(z) ≤ radius, for a positive radius."""
+
+    bounded_below = True
 
     norm: Norm
     radius: float
@@ -91,41 +95,88 @@ class NormBall(Function):
         return self.norm.dual(y)
 
 
+def _lengths(z: Array, rows: int) -> Array:
+    Z = z.reshape(rows, -1)
+    return np.sqrt(np.einsum("ij,ij->i", Z, Z))
+
+
+def _scaled(z: Array, factors: Array) -> Array:
+    return (z.reshape(len(factors), -1) * factors[:, None]).ravel()
+
+
+def _cut_to(z: Array, limits: Array) -> Array:
+    """Each row shortened to its limit."""
+    return _scaled(z, limits / np.maximum(_lengths(z, len(limits)), limits))
+
+
+@dataclass(frozen=True, eq=False)
+class RowBalls(Function):
+    """The set of matrices whose rows are no longer than the positive `radii`."""
+
+    bounded_below = True
+
+    radii: Array
+
+    def value(self, z: Array) -> float:
+        return 0.0
+
+    def prox(self, v: Array, step: Step) -> Array:
+        return _cut_to(v, self.radii)
+
+    def conjugate(self, y: Array) -> float:
+        return float(self.radii @ self.multipliers(y))
+
+    def into_domain(self, y: Array) -> Array:
+        return y
+
+    def multipliers(self, y: Array) -> Array:
+        """Those of the limits on the rows, given a subgradient."""
+        return _lengths(y, len(self.radii))
+
+    def room(self, y: Array, d: Array) -> Array:
+        return (np.abs(y).max() or 1.0) * d
+
+    @property
+    def constrains(self) -> bool:
+        return True
+
+    def narrowed(self, margin: float) -> "RowBalls":
+        return RowBalls(np.maximum(self.radii - margin, self.radii / 2))
+
+    def price(self, y: Array) -> float:
+        return float(self.multipliers(y).sum())
+
+
 @dataclass(frozen=True, eq=False)
 class RowNorms(Function):
     """Σᵢ weightsᵢ·‖zᵢ‖ over the rows of a matrix, for positive weights."""
 
+    bounded_below = True
+
     weights: Array
 
-    def _lengths(self, z: Array) -> Array:
-        Z = z.reshape(len(self.weights), -1)
-        return np.sqrt(np.einsum("ij,ij->i", Z, Z))
-
-    def _scaled(self, z: Array, factors: Array) -> Array:
-        return (z.reshape(len(self.weights), -1) * factors[:, None]).ravel()
-
     def value(self, z: Array) -> float:
-        return float(self.weights @ self._lengths(z))
+        return float(self.weights @ _lengths(z, len(self.weights)))
 
     def prox(self, v: Array, step: Step) -> Array:
         limits = step * self.weights
-        return self._scaled(v, 1 - limits / np.maximum(self._lengths(v), limits))
+        return _scaled(v, 1 - limits / np.maximum(_lengths(v, len(self.weights)), limits))
 
     def conjugate(self, y: Array) -> float:
         return 0.0
 
     def into_domain(self, y: Array) -> Array:
-        return self._scaled(y, self.weights / np.maximum(self._lengths(y), self.weights))
+        return _cut_to(y, self.weights)
 
     @property
     def coercive(self) -> bool:
         return True
 
     def gauge(self, y: Array) -> float:
-        return float((self._lengths(y) / self.weights).max())
+        return float((_lengths(y, len(self.weights)) / self.weights).max())
 
     def room(self, y: Array, d: Array) -> Array:
-        return self._scaled(d, self.weights)
+        return _scaled(d, self.weights)
 
 
 @reads("pnorm")

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
+import cvxpy as cp
 import numpy as np
 
 from lrmodel.general.composite.functions.base import Function, Step
-from lrmodel.general.composite.functions.rules import Loss, entries, reads, spread
+from lrmodel.general.composite.functions.rules import Loss, entries, loss_of, reads, spread, weights_within
 from lrmodel.language.internals import kind
 from lrmodel.linalg.arrays import Array
 
@@ -16,6 +17,7 @@ class PiecewiseLinear(Function):
     """Σ max(low·z, high·z), for finite slopes low ≤ high: numbers, or one for each entry."""
 
     entrywise = True
+    per_entry = ("low", "high")
 
     low: Any
     high: Any
@@ -33,7 +35,7 @@ class PiecewiseLinear(Function):
         return np.clip(y, self.low, self.high)
 
     @property
-    def bounded_below(self) -> bool:
+    def bounded_below(self) -> bool:  # type: ignore[override]
         return bool(np.all(self.low <= 0) and np.all(self.high >= 0))
 
     @property
@@ -52,6 +54,29 @@ def uniform(weights: Array) -> Any:
     return float(weights[0]) if len(weights) and weights.min() == weights.max() else weights
 
 
+def positive_part(expression: Any) -> Any:
+    """The z of an expression max(z, 0); None for any other."""
+    if kind(expression) != "maximum" or len(expression.args) != 2:
+        return None
+    for k, other in enumerate(expression.args):
+        if other.is_constant() and not entries(expression, other).any():
+            return spread(expression, 1 - k)
+    return None
+
+
+@reads("abs")
+def _absolute(atom: Any, weights: Array) -> Loss:
+    keep = weights != 0
+    return Loss(PiecewiseLinear(-uniform(weights[keep]), uniform(weights[keep])), atom.args[0], keep)
+
+
+@reads("norm1")
+def _norm1(atom: Any, weights: Array) -> Loss | None:
+    """Along an axis, or of something like the rows' norms, which is its own absolute value."""
+    (arg,) = atom.args
+    return loss_of(arg if arg.is_nonneg() and not arg.is_affine() else cp.abs(arg), weights_within(atom, weights))
+
+
 @reads("maximum", "minimum")
 def _extreme(atom: Any, weights: Array) -> Loss | None:
     """max(a, b) is b + max(a − b, 0), and min(a, b) is b − max(b − a, 0)."""
@@ -67,3 +92,19 @@ def _extreme(atom: Any, weights: Array) -> Loss | None:
     if not np.isfinite(level).all():
         return None
     return Loss(function, a - level.reshape(atom.shape) if level.any() else a, keep, constant=float(weights @ level))
+
+
+@reads("maximum")
+def _insensitive(atom: Any, weights: Array) -> Loss | None:
+    """max(|z| − ε, 0) is max(z − ε, 0) + max(−z − ε, 0), for ε ≥ 0."""
+    excess = positive_part(atom)
+    if excess is None or kind(excess) != "add":
+        return None
+    varying = [arg for arg in excess.args if not arg.is_constant()]
+    if len(varying) != 1 or kind(varying[0]) != "abs" or varying[0].shape != atom.shape:
+        return None
+    widths = -sum((entries(atom, arg) for arg in excess.args if arg.is_constant()), np.zeros(atom.size))
+    if not (np.isfinite(widths).all() and (widths >= 0).all()):
+        return None
+    z, both = cp.vec(varying[0].args[0], order="C"), np.tile(weights, 2)
+    return Loss(PiecewiseLinear(0.0, uniform(both[both != 0])), cp.hstack([z - widths, -z - widths]), both != 0)

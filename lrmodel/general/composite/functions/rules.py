@@ -32,7 +32,7 @@ class Loss(NamedTuple):
 
 
 Rule = Callable[[Any, Array], Loss | None]
-"""Takes an atom whose arguments are affine and real, and its flat weights. None leaves the atom to cones."""
+"""Takes an atom and its flat weights. None leaves the atom to cones, as does a loss of something that is not affine."""
 
 _RULES: dict[str, list[Rule]] = {}
 _R = TypeVar("_R", bound=Rule)
@@ -51,9 +51,21 @@ def reads(*atoms: str) -> Callable[[_R], _R]:
 
 def loss_of(atom: Any, weights: Array) -> Loss | None:
     """⟨weights, atom⟩ by the first rule that takes it."""
-    if not all(arg.is_affine() and arg.is_real() for arg in atom.args):
+    if any(arg.is_complex() for arg in atom.args):
         return None
-    return next(filter(None, (rule(atom, weights) for rule in _RULES.get(kind(atom), ()))), None)
+    for rule in _RULES.get(kind(atom), ()):
+        if (loss := rule(atom, weights)) is not None:
+            parts = (part for part in (loss.argument, loss.linear) if part is not None)
+            return loss if all(part.is_affine() and part.is_real() for part in parts) else None
+    return None
+
+
+def weights_within(atom: Any, weights: Array) -> Array:
+    """For an atom that sums along an axis or over all, the weight that each entry of its argument gets."""
+    shape = atom.args[0].shape
+    axes = range(len(shape)) if atom.axis is None else np.atleast_1d(atom.axis) % len(shape)
+    kept = [1 if axis in axes else size for axis, size in enumerate(shape)]
+    return np.broadcast_to(weights.reshape(kept), shape).ravel()
 
 
 def spread(atom: Any, k: int) -> Any:

@@ -51,10 +51,6 @@ class LogSumExp(SmoothFunction):
         Y = np.maximum(self._rows(y), np.finfo(float).tiny)
         return (Y / _sums(Y) * self.weights).ravel()
 
-    @property
-    def bounded_below(self) -> bool:
-        return False
-
     def room(self, y: Array, d: Array) -> Array:
         Y, D = self._rows(y), self._rows(d)
         return (Y * (D - _sums(Y * D) / self.weights)).ravel()

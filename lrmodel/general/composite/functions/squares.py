@@ -17,7 +17,9 @@ from lrmodel.linalg.arrays import Array, weighted_square
 class SumOfSquares(Function):
     """Σ weights·z², for positive weights."""
 
+    bounded_below = True
     entrywise = smooth = True
+    per_entry = ("weights",)
 
     weights: Any
 
@@ -51,7 +53,9 @@ class SumOfSquares(Function):
 class Huber(Function):
     """Σ weights·h(z), where h is z² up to |z| = threshold, and goes on with the slope that it has there."""
 
+    bounded_below = True
     entrywise = smooth = True
+    per_entry = ("weights",)
 
     weights: Any
     threshold: float

@@ -32,10 +32,6 @@ class Tilted(Function):
     def into_domain(self, y: Array) -> Array:
         return self.inner.into_domain(y - self.slopes) + self.slopes
 
-    @property
-    def bounded_below(self) -> bool:
-        return False
-
     def room(self, y: Array, d: Array) -> Array:
         return self.inner.room(y - self.slopes, d)
 

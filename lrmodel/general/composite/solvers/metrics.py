@@ -15,12 +15,15 @@ import scipy.linalg
 from lrmodel.general.composite.form import Composite, Term, Unknown
 from lrmodel.language.operators import Added, Lazy, Product, Stacked, factors_of
 from lrmodel.linalg.arrays import Array
+from lrmodel.linalg.operators import ritz
 
 _POWER_STEPS = 12
 _SAFETY = 1.05  # over the power method's estimate, which is from below
 _INERTIA = 1e-3  # of the largest curvature, for a coordinate that has none
 _RIDGE = 1e-9
 _DENSE_SHARE = 0.2  # of nonzeros, from which a sparse matrix counts as dense
+_FEW_ROWS = 300  # of a dense map, up to which its decomposition costs little
+_LEADING, _EVEN = 8, 3  # eigenvalues of a larger one, and the most that the last may be over the mean of the rest
 _MOST_ORDER = 3000  # of a Gram matrix that is decomposed
 
 # A solve at new Parameter values meets the same products again.
@@ -78,19 +81,28 @@ class DenseMetric(Metric):
 
 
 class Spectrum(NamedTuple):
-    """The map X ↦ U·(table ∘ UᵀXV)·Vᵀ. U and V have orthonormal columns, perhaps few; None is the identity."""
+    """The map X ↦ floor·X + U·(table ∘ UᵀXV)·Vᵀ. U and V have orthonormal columns, perhaps few; None is the identity."""
 
     U: Array | None
     V: Array | None
     table: Array
+    floor: float = 0.0
+
+    def scaled(self, factor: float, shift: float = 0.0) -> "Spectrum":
+        """The map times a factor, plus shift times the identity."""
+        return self._replace(table=factor * self.table, floor=factor * self.floor + shift)
+
+    def inverse(self) -> "Spectrum":
+        """For a positive floor."""
+        return self._replace(table=1 / (self.floor + self.table) - 1 / self.floor, floor=1 / self.floor)
 
     def times(self, X: Array) -> Array:
         """Its value."""
-        U, V, table = self
-        X = X if U is None else U.T @ X
-        X = table * (X if V is None else X @ V)
-        X = X if V is None else X @ V.T
-        return X if U is None else U @ X
+        U, V, table, floor = self
+        core = X if U is None else U.T @ X
+        core = table * (core if V is None else core @ V)
+        core = core if V is None else core @ V.T
+        return floor * X + (core if U is None else U @ core)
 
 
 class KroneckerMetric(Metric):
@@ -107,13 +119,13 @@ class KroneckerMetric(Metric):
         self._others = {k: float(np.max(bound / self._counts)) for k, bound in others.items()}
 
     def update(self, weights: Array) -> None:
-        table = weights[self._place] * self._spectrum.table
-        self._shift = sum(weights[k] * bound for k, bound in self._others.items()) or _INERTIA * table.max()
-        self._correction = self._spectrum._replace(table=1 / (self._shift + table) - 1 / self._shift)
-        self.diagonal = self._shift * self._counts
+        weight = weights[self._place]
+        shift = sum(weights[k] * bound for k, bound in self._others.items())
+        total = self._spectrum.scaled(weight, shift or _INERTIA * weight * self._spectrum.table.max())
+        self._inverse, self.diagonal = total.inverse(), total.floor * self._counts
 
     def solve(self, gradient: Array) -> Array:
-        return gradient / self.diagonal + self.through(self._correction, gradient)
+        return self.through(self._inverse, gradient)
 
     def through(self, spectrum: Spectrum, gradient: Array) -> Array:
         """A map of matrices, from a gradient in the coordinates to a step in them. A symmetric matrix has fewer."""
@@ -124,10 +136,9 @@ class KroneckerMetric(Metric):
 
     def calibrate(self, gram: Callable[[Array], Array], rng: np.random.Generator) -> None:
         """Scale the table until it bounds the term's true Gram matrix, which may have weights and masks too."""
-        table = self._spectrum.table
-        inverse = self._spectrum._replace(table=1 / (table + _RIDGE * table.max()))
+        inverse = self._spectrum.scaled(1, _RIDGE * self._spectrum.table.max()).inverse()
         factor = _largest_ratio(gram, lambda g: self.through(inverse, g), len(self._counts), rng)
-        self._spectrum = self._spectrum._replace(table=factor * table)
+        self._spectrum = self._spectrum.scaled(factor)
 
 
 def metrics_for(form: Composite, terms: list[Term], rng: np.random.Generator) -> list[Metric]:
@@ -225,13 +236,21 @@ def _paths(operator: Any) -> Iterator[tuple[Any, ...]]:
 
 
 def _of_dense_map(D: Array, unknown: Unknown) -> tuple[Spectrum, tuple[int, ...]] | None:
+    """Past its leading few, the eigenvalues of a random matrix are so even that one number can stand for them."""
     assert unknown.places is not None
-    if min(D.shape) > _MOST_ORDER or D.dtype.kind == "c":
+    if D.dtype.kind == "c":
         return None
-    values, U = _gram_eigenpairs(
-        (D / np.bincount(unknown.places))[:, unknown.places] if D.shape[1] < len(unknown.places) else D
-    )
-    return Spectrum(U, None, values[:, None]), (len(unknown.places), 1)
+    if D.shape[1] < len(unknown.places):
+        D = (D / np.bincount(unknown.places))[:, unknown.places]
+    shape = (D.shape[1], 1)
+    if min(D.shape) > _FEW_ROWS:
+        start = np.random.default_rng(0).standard_normal((D.shape[1], _LEADING))
+        values, U = ritz(lambda block: ((D @ block).T @ D).T, start, 3)
+        mean = (np.einsum("ij,ij", D, D) - values.sum()) / (min(D.shape) - len(values))
+        if 0 < values[-1] <= _EVEN * mean or min(D.shape) > _MOST_ORDER:
+            return Spectrum(U, None, values[:, None] - values[-1], values[-1]), shape
+    values, U = _gram_eigenpairs(D)
+    return Spectrum(U, None, values[:, None]), shape
 
 
 def _of_products(products: list[Product], inner: Any, unknown: Unknown) -> tuple[Spectrum, tuple[int, ...]] | None:

@@ -3,9 +3,13 @@
 The best ρ for a term is near its function's curvature along the way, which the ratio of the recent changes in y and in
 z estimates. That ratio feeds on itself where the multipliers are not unique. So all penalties stay near a common one,
 which is drawn towards the ratio of the sizes of y and x.
+
+A slow tail has errors on many scales, which no one ρ suits. There the penalties now and then sweep a wide range. Small
+ones give good multipliers and large ones good points, and the driver keeps the best of each.
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -17,23 +21,52 @@ _STRIDE = 5  # the most that it changes at once, after it has found the data's s
 _WORTHWHILE = 2.5  # a smaller change is not worth the loss of the acceleration's memory
 _EARLY, _EARLY_PULL, _LATE_PULL = 100, 0.5, 0.2  # a slow tail lies in a few directions, and the recent ratio is theirs
 _FIRST_WAIT, _LATER_WAIT = 5, 15
+_TAIL = 400  # iterations, after which sweeps take half the time
+_SWEEP = 4.0 ** np.array([-1, -2, -1, 0, 1, 2, 1, 0])
 
 
 class Tuner:
     """Adapts a run's penalties, ever less often."""
 
     def __init__(self, run: Iteration, warm: bool) -> None:
-        self._run, self._due = run, _FIRST_WAIT
+        self._run, self._due, self._schedule = run, _FIRST_WAIT, self._waits()
         self._earlier = run.x, dict(run.z), dict(run.y)
         self._common = float(np.exp(np.log((run.rho * run.gains)[run.split]).mean())) if run.split else 1.0
+        self._sweeping = False
         self._stride = _STRIDE if warm else _STRIDE**3
 
+    @property
+    def ends_a_stage(self) -> bool:
+        """Whether a sweep is about to move on, so that the iterate is as good as it gets at these penalties."""
+        return self._sweeping and self._run.iterations + 1 == self._due
+
     def __call__(self) -> None:
-        """Tune if that is due."""
+        """Change the penalties if that is due."""
+        if self._run.iterations >= self._due and self._run.split:
+            self._due += next(self._schedule)
+
+    def _waits(self) -> Iterator[int]:
+        """Each change, followed by the iterations until the next."""
         run = self._run
-        if run.iterations < self._due or not run.split:
-            return
-        self._due += min(max(_FIRST_WAIT, run.iterations // 2), _LATER_WAIT + run.iterations // 10)
+        yield from self._adapting(_TAIL)
+        centre, common = run.rho, self._common  # later ones may have run away
+        while True:
+            began, self._sweeping = run.iterations, True
+            for factor in _SWEEP:
+                self._earlier = run.x, dict(run.z), dict(run.y)
+                run.set_penalties(factor * centre)
+                yield 2 * _LATER_WAIT + run.iterations // 30
+            self._sweeping, self._common = False, common
+            yield from self._adapting(2 * run.iterations - began)
+
+    def _adapting(self, end: int) -> Iterator[int]:
+        run = self._run
+        while run.iterations < end:
+            self._adapt()
+            yield min(max(_FIRST_WAIT, run.iterations // 2), _LATER_WAIT + run.iterations // 10)
+
+    def _adapt(self) -> None:
+        run = self._run
         (x, z, y), self._earlier = self._earlier, (run.x, dict(run.z), dict(run.y))
         # All are measured as if each operator had the gain 1.
         gains = run.gains[run.split]

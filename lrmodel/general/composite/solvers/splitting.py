@@ -17,7 +17,7 @@ _FIRST_OFFER = 3  # times `tol`: the error at which to try a certificate
 _HOPEFUL = 100  # times `tol`: the error below which to try one now and then, since a slow error may matter little
 _FINEST = 1e-14  # an error that is rounding
 _REPORT_EVERY = 100
-_PATIENCE = 1000  # iterations, beyond twice as many as made progress, in which the error must halve
+_PATIENCE = 1000  # iterations, beyond twice as many as made progress, in which the error or the gap must halve
 _SERIAL_ROWS = 500_000  # up to here, BLAS's threads cost more than they gain
 
 
@@ -28,7 +28,7 @@ def _run(form: Composite, request: Request) -> Candidates:
     tune = Tuner(run, warm=request.start is not None and request.start.penalties is not None)
     share, cost = _MARGIN_SHARE, math.nan
     target, offered, reported = _FIRST_OFFER * tol, 0, 0
-    least_error, improved = math.inf, 0
+    least_error, least_gap, improved = math.inf, math.inf, 0
 
     @np.errstate(all="ignore")
     def affordable() -> float:
@@ -52,7 +52,8 @@ def _run(form: Composite, request: Request) -> Candidates:
             repair.set_margins(cost := affordable(), tol)
             continue
 
-        overdue = run.error < _HOPEFUL * tol and run.iterations >= max(1.25 * offered, offered + 40, 60)
+        overdue = run.iterations >= max(1.25 * offered, offered + 40, 60) or tune.ends_a_stage
+        overdue = overdue and run.error < _HOPEFUL * tol
         steps = run.iterations - reported
         if not (run.error <= target or overdue or last):
             if steps >= max(_REPORT_EVERY, reported // 4):
@@ -63,6 +64,8 @@ def _run(form: Composite, request: Request) -> Candidates:
         gap = yield _candidate(run, repair, steps, promising=True)
         if stalled:
             return False
+        if gap < 0.5 * least_gap:
+            least_gap, improved = gap, run.iterations
         # The gap falls with the error. Where there is no gap yet, the error is still above the margins.
         target = run.error * (float(np.clip(0.7 * tol / gap, 0.03, 0.7)) if 0 < gap < math.inf else 0.2)
         if 1e3 * run.error < gap < 10 * tol:  # the margins cost more than was thought

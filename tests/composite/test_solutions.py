@@ -50,7 +50,10 @@ WRITTEN = {
     "limits on absolute values": (NORM + FIT, [cp.abs(X - M) <= 0.2, cp.abs(cp.sum(X, axis=0)) <= 1 + abs(M.sum(0))]),
     "limits on rows": (NORM, [cp.norm(X - M, axis=1) <= 0.8]),
     "terms in a loop": (NORM + sum(cp.sum(cp.huber(X[i] - M[i])) + cp.norm(X[i]) / (i + 2) for i in range(14)), []),
-    "a semidefinite precision": (cp.trace(M.T @ M @ P) - cp.log_det(P + 0.01 * np.eye(12)), [P >> 0]),
+    "a semidefinite precision": (
+        cp.trace((M.T @ M / 14 + np.eye(12)) @ P) - cp.log_det(P + 0.3 * np.eye(12)),
+        [P >> 0],
+    ),
     "entropy": (NORM + cp.sum(cp.kl_div(X, np.exp(M / 3))), []),
     "complex": (cp.normNuc(C) + 0.4 * cp.sum(cp.abs(C - M - 1j * M[::-1])), [cp.sum(C[0]) == 1j]),
 }
@@ -155,6 +158,18 @@ def test_the_multiplier_of_a_semidefinite_matrix_under_a_nuclear_norm():
     assert_agrees(problem, result, result.value)
     lagrangian = cp.Problem(cp.Minimize(cp.trace(P) - cp.trace(dual @ P) + cp.sum(cp.huber(P - M[:12]))))
     assert clarabel(lagrangian)[0] == pytest.approx(result.value, rel=2e-6)
+
+
+def test_an_effect_that_grows_for_ever():
+    """A row of labels that are all alike costs nothing in the limit, so the optimum is that without the row."""
+
+    def solved(labels):
+        W, effects = cp.Variable(labels.shape), cp.Variable((len(labels), 1))
+        return lr.solve(cp.Problem(cp.Minimize(cp.sum(cp.logistic(-cp.multiply(labels, W + effects))) + cp.normNuc(W))))
+
+    result = solved(np.vstack([np.ones(12), np.sign(M)]))
+    assert (result.status, result.method) == ("optimal", "splitting")
+    assert result.value == pytest.approx(solved(np.sign(M)).value, rel=2e-6)
 
 
 def test_a_maximum():

@@ -18,7 +18,8 @@ from lrmodel.linalg.arrays import EPS, Array
 from lrmodel.linalg.conjugate_gradients import solve_semidefinite
 
 _REACH = 10  # a gradient at the level of rounding is charged over this many times the size of x
-_ROUNDS, _STEPS = 4, 200
+_ROUNDS, _STEPS = 5, 200
+_ONE_SIDED = 1 - 1e-9  # of the sizes of its terms: in such a sum, none cancel
 _LARGE = 100_000  # coordinates
 
 
@@ -111,8 +112,24 @@ def _balanced(form: Composite, ys: list[Array], levels: list[float]) -> tuple[Ar
         gradient = sum((term.adjoint(y) for term, y in zip(form.terms, ys, strict=True)), form.c)
         if done == _ROUNDS or (np.abs(gradient) <= ROUNDING * terms)[form.free].all():
             break
-        _move(form, ys, levels, gradient[form.free], terms[form.free])
+        if not _silenced(form, ys, (np.abs(gradient) > _ONE_SIDED * terms) & (form.c == 0)):
+            _move(form, ys, levels, gradient[form.free], terms[form.free])
     return gradient, terms
+
+
+def _silenced(form: Composite, ys: list[Array], one_sided: Array) -> bool:
+    """Set to 0 the multipliers that pull a free coordinate all one way, and say whether there were any.
+
+    They can balance only by vanishing, as for the effect of a row whose labels are all alike, which grows for ever.
+    """
+    pulled, found = np.zeros(len(form.c)), False
+    pulled[form.free] = one_sided[form.free]
+    for k in form.free_grams if pulled.any() else ():
+        term = form.terms[k]
+        if term.function.entrywise and term.function.bounded_below:
+            rows = (term.magnitudes @ pulled > 0) & (ys[k] != 0)
+            ys[k], found = np.where(rows, 0, ys[k]), found or bool(rows.any())
+    return found
 
 
 def _move(form: Composite, ys: list[Array], levels: list[float], gradient: Array, terms: Array) -> None:

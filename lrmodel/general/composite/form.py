@@ -174,9 +174,16 @@ class Composite(Form):
         return self.terms[k].function.coercive and all(self.terms[j].function.bounded_below for j in beside)
 
     @cached_property
+    def _balancing_grams(self) -> dict[int, Array]:
+        """Those of the terms whose multipliers can move. That of a linear term is fixed."""
+        return {k: gram for k, gram in self.free_grams.items() if not self.terms[k].function.is_linear}
+
+    @cached_property
     def _free_spectrum(self) -> tuple[Array, Array, Array]:
         """Scales that balance the sum of those Gram matrices, and then its eigenvalues and eigenvectors."""
-        gram = sum((each / each.diagonal().max() for each in self.free_grams.values()), np.zeros((len(self.free),) * 2))
+        gram = sum(
+            (each / each.diagonal().max() for each in self._balancing_grams.values()), np.zeros((len(self.free),) * 2)
+        )
         scales = 1 / np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
         return scales, *np.linalg.eigh(gram * np.outer(scales, scales))
 
@@ -200,7 +207,13 @@ class Composite(Form):
         x = np.zeros_like(self.c)
         for direction in V[:, values <= _RESOLVED].T:
             x[self.free] = scales * direction
-            for k, gram in self.free_grams.items():
+            # The Gram matrix has half the digits of the operators, so those refine the direction.
+            pulls = (
+                self.terms[k].adjoint(self.terms[k].linear(x)) / G.diagonal().max()
+                for k, G in self._balancing_grams.items()
+            )
+            x[self.free] -= self.free_inverse @ sum(pulls, np.zeros_like(x))[self.free]
+            for k, gram in self._balancing_grams.items():
                 term = self.terms[k]
                 size = max(np.linalg.norm(term.magnitudes @ np.abs(x)), np.sqrt(gram.diagonal().max()))
                 if np.linalg.norm(term.linear(x)) > ROUNDING * size:

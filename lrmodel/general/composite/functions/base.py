@@ -58,6 +58,11 @@ class Function(ABC):
         return self.prox
 
     @property
+    def is_linear(self) -> bool:
+        """Whether f is."""
+        return False
+
+    @property
     def coercive(self) -> bool:
         """Whether f grows at least linearly in every direction. Any y can then be scaled into the domain."""
         return False

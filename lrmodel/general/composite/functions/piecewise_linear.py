@@ -39,6 +39,10 @@ class PiecewiseLinear(Function):
         return bool(np.all(self.low <= 0) and np.all(self.high >= 0))
 
     @property
+    def is_linear(self) -> bool:
+        return bool(np.all(self.low == self.high))
+
+    @property
     def coercive(self) -> bool:
         return bool(np.all(self.low < 0) and np.all(self.high > 0))
 

@@ -81,7 +81,7 @@ class DenseMetric(Metric):
 
 
 class Spectrum(NamedTuple):
-    """The map X ↦ floor·X + U·(table ∘ UᵀXV)·Vᵀ. U and V have orthonormal columns, perhaps few; None is the identity."""
+    """The map X ↦ floor·X + U·(table ∘ UᵀXV)·Vᵀ. U and V have orthonormal columns; None is the identity."""
 
     U: Array | None
     V: Array | None

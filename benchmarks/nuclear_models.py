@@ -11,6 +11,7 @@ import numpy as np
 
 import lrmodel as lr
 from benchmarks.common import against, duration, table, timed
+from lrmodel.language.reading import read
 from tests.composite.drawn import draw
 
 SEEDS = range(5000, 5060)
@@ -40,6 +41,18 @@ def simplices(m, n):
     X, penalty = cp.Variable((m, n)), 0.25 * (m**0.5 + n**0.5) / n
     objective = cp.sum(cp.huber(X - data, 0.2 / n)) + penalty * cp.normNuc(X)
     return cp.Problem(cp.Minimize(objective), [X >= 0, cp.sum(X, axis=1) == 1])
+
+
+def _products():
+    """Problems whose maps have millions of nonzeros as matrices."""
+    rng, X, Y = np.random.default_rng(0), cp.Variable((60, 60)), cp.Variable((50, 50))
+    A, D, H = rng.normal(size=(60, 60)), rng.normal(size=(1200, 2500)), cp.Variable((64, 64), hermitian=True)
+    C = rng.normal(size=(384, 64, 2)) @ [1, 1j]
+    errors = {"`A @ X @ A.T`, 60 × 60": A @ X @ A.T - 1, "`A @ vec(X)`, 1,200 × 2,500": D @ cp.vec(Y, order="F") - 1}
+    for name, error in errors.items():
+        yield name, cp.Problem(cp.Minimize(cp.sum_squares(error)), [lr.rank(error.variables()[0]) <= 2])
+    measured = cp.real(cp.diag(C @ H @ C.conj().T)) == 1
+    yield "`diag(A @ X @ A.H)`, 384 × 64", cp.Problem(cp.Minimize(cp.real(cp.trace(H))), [H >> 0, measured])
 
 
 def _scs(build, connection):
@@ -91,6 +104,9 @@ def tables():
         name = f"Huber loss on row simplices, {shape[0]} × {shape[1]}"
         run = _run(name, lambda shape=shape: simplices(*shape), times=1000)
         rows.append((name, f"{duration(run.seconds)}, {run}", against(f"{target}×", run.ratio >= target)))
+    for name, problem in _products():
+        seconds, _ = timed(lambda problem=problem: read(problem))
+        rows.append((f"Reading {name}", duration(seconds), against("100 ms", seconds < 0.1)))
     yield table(["Measure", "Result", "Target"], rows)
     yield table(
         ["The five worst", "lrmodel", "Against SCS"], [(run.name, duration(run.seconds), run) for run in runs[:5]]

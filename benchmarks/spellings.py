@@ -7,7 +7,7 @@ from benchmarks.common import table
 from tests.language.differential import compare
 from tests.language.drawn_models import SPELLINGS, draw
 
-SEEDS = range(10_000, 11_200)
+SEEDS = range(40_000, 41_200)
 KINDS = {"convex": "Convex: `optimal`", "infeasible": "Proved `infeasible`", "rank": "Rank limit: the plain status"}
 
 

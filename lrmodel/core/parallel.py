@@ -19,7 +19,7 @@ _LEAST_SHARE = 4  # each task repeats the method's own first start, which fewer 
 _SETTLED = (Status.OPTIMAL, Status.INFEASIBLE, Status.UNBOUNDED)
 
 
-def drive_spread(
+def drive_on_executor(
     form: Form, settings: Settings, start: Any = None, observe: Callable[[Outcome], None] | None = None
 ) -> Outcome:
     """`drive`, with the restarts as tasks of `settings.executor`. `observe` sees the best after each task.

@@ -324,7 +324,7 @@ def _solve(posed: Posed, settings: Settings, display: Progress, callback: Callab
         settings = replace(settings, max_iterations=0)
     run = drive
     if settings.executor is not None:
-        from lrmodel.core.parallel import drive_spread as run
+        from lrmodel.core.parallel import drive_on_executor as run
     outcome = run(posed.form, settings, posed.start, observe if callback or display.enabled else None)
     if posed.interrupted:
         outcome = replace(outcome, ending=Ending.INTERRUPTED)

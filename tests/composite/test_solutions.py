@@ -23,6 +23,7 @@ M = rng.normal(size=(14, 2)) @ rng.normal(size=(2, 12)) + 0.2 * rng.normal(size=
 A, SEEN = rng.normal(size=(20, 14)), rng.random(M.shape) < 0.7
 X, S, Y = cp.Variable(M.shape), cp.Variable(M.shape), cp.Variable((20, 12))
 C, P = cp.Variable(M.shape, complex=True), cp.Variable((12, 12), symmetric=True)
+H = cp.Variable((12, 12), hermitian=True)
 beta, COVARIATES = cp.Variable(2), rng.normal(size=(M.size, 2))
 NORM, FIT = cp.normNuc(X), cp.sum(cp.huber(X - M, 0.5))
 
@@ -54,6 +55,8 @@ WRITTEN = {
         cp.trace((M.T @ M / 14 + np.eye(12)) @ P) - cp.log_det(P + 0.3 * np.eye(12)),
         [P >> 0],
     ),
+    "a unit diagonal": (cp.trace(M[:12] @ P), [P >> 0, cp.diag(P) == 1]),
+    "Hermitian": (cp.sum_squares(H - M[:12] - 1j * M[2:]) + cp.real(cp.trace(H)), [H >> 0, cp.real(H[0, 1]) <= -1]),
     "entropy": (NORM + cp.sum(cp.kl_div(X, np.exp(M / 3))), []),
     "complex": (cp.normNuc(C) + 0.4 * cp.sum(cp.abs(C - M - 1j * M[::-1])), [cp.sum(C[0]) == 1j]),
 }
@@ -170,6 +173,15 @@ def test_an_effect_that_grows_for_ever():
     result = solved(np.vstack([np.ones(12), np.sign(M)]))
     assert (result.status, result.method) == ("optimal", "splitting")
     assert result.value == pytest.approx(solved(np.sign(M)).value, rel=2e-6)
+
+
+def test_phase_retrieval_whose_only_feasible_point_has_rank_one():
+    rng, H = np.random.default_rng(0), cp.Variable((24, 24), hermitian=True)
+    A, signal = rng.normal(size=(144, 24, 2)) @ [1, 1j], rng.normal(size=(24, 2)) @ [1, 1j]
+    measured = cp.real(cp.diag(A @ H @ A.conj().T)) == abs(A @ signal) ** 2
+    result = lr.solve(cp.Problem(cp.Minimize(cp.real(cp.trace(H))), [H >> 0, measured]))
+    assert (result.status, result.method, result.rank) == ("optimal", "splitting", 1)
+    np.testing.assert_allclose(H.value, np.outer(signal, signal.conj()), atol=1e-9)
 
 
 def test_a_maximum():

@@ -1,5 +1,6 @@
 """Whether to solve a problem in composite form or in the general one."""
 
+import itertools
 from typing import Any
 
 from lrmodel.language.internals import kind
@@ -21,4 +22,5 @@ def is_faster_composed(reading: Reading) -> bool:
     sides: list[Any] = [reading.expression, *(side for constraint in reading.constraints for side in constraint.args)]
     atoms = list(curved_atoms(sides))
     arguments = (arg for atom in atoms for arg in atom.args if arg.is_affine())
-    return any(kind(atom) in _SPECTRAL for atom in atoms) or any(reading.space.affine(arg).is_lazy for arg in arguments)
+    maps = itertools.chain((condition.of for condition in reading.conditions), map(reading.space.affine, arguments))
+    return any(kind(atom) in _SPECTRAL for atom in atoms) or any(of.is_lazy for of in maps)

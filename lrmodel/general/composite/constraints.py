@@ -92,14 +92,12 @@ class ConstraintTerms:
     def _add_semidefinite(self, condition: Condition) -> bool:
         """The nuclear norm of a semidefinite matrix is its trace, so the two become one term."""
         of = condition.of
-        if of.is_complex:
-            return False
         twins = (k for k, term in enumerate(self.terms) if _is_nuclear_norm_of(term, of))
         place = next(twins, len(self.terms))
         weight = self.terms[place].function.weight if place < len(self.terms) else 0.0  # type: ignore[attr-defined]
         if not weight and not of.is_lazy and of.is_hermitian() and self.linear[of.matrix.indices].any():
             weight = self._borrow_trace(of)
-        function = SemidefiniteTrace(weight)
+        function = SemidefiniteTrace(weight, is_complex=of.is_complex)
         self.terms[place : place + 1] = [term_of(function, of)]
         self.duals.append(partial(_semidefinite_dual, place, condition.source.id, function))
         return True
@@ -110,7 +108,7 @@ class ConstraintTerms:
         if identity @ of.offset:
             return 0.0
         trace = adjoint_times(of.operator, identity).real
-        weight = float(np.linalg.norm(self.linear[of.matrix.indices]) / (np.linalg.norm(trace) or np.inf))
+        weight = float(np.linalg.norm(self.linear[np.unique(of.matrix.indices)]) / (np.linalg.norm(trace) or np.inf))
         self.linear = self.linear - weight * trace
         return weight
 
@@ -170,7 +168,7 @@ def _both_sides(constraint: Any, reading: Reading) -> list[Condition]:
 
 
 def _is_nuclear_norm_of(term: Term, of: Affine) -> bool:
-    if not (isinstance(term.function, NormPenalty) and term.function.norm.nuclear) or of.is_lazy:
+    if not (isinstance(term.function, NormPenalty) and term.function.norm.nuclear) or of.is_lazy or of.is_complex:
         return False
     return Affine(term.operator, term.offset, term.function.norm.layout.shape).same(of) and of.is_hermitian()
 

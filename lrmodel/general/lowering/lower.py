@@ -95,9 +95,7 @@ class Lowered(ProblemReduction):
         if lower.dual is None:
             return None
         y = lower.dual.frame.multipliers(lower.dual.y)
-        if self.reading.root and 0 < lower.bound < np.inf:  # the form minimises the objective's square
-            y = y / (2 * np.sqrt(lower.bound))
-        return self.duals(y)
+        return self.duals(self.reading.slope(lower.bound) * y)
 
     def resumed(self, earlier: "Lowered", point: Point | None) -> Point | None:
         """A point of the same problem at other Parameter values, with its multipliers; None if the rows differ."""

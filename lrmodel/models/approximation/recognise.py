@@ -1,6 +1,5 @@
 """Recognise a hand-written approximation under a rank limit, so that it gets the approximation methods."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -88,9 +87,7 @@ class ApproximationRecognition(MatrixRecognition):
         if (dual := self.scaling.dual(outcome)) is None:
             return None
         bound = self.scale * self.scaling.objective(outcome.bound)
-        # If the user minimises the root of the form's objective, the chain rule applies.
-        slope = 1 / (2 * math.sqrt(bound)) if self.reading.root and bound > 0 else 1
-        Y = dense(dual.Y) * (self.scale * slope)
+        Y = dense(dual.Y) * (self.scale * self.reading.slope(bound))
         limit = self.reading.conditions[0]
         upright = limit.of.same(self.reading.space.affine(self.variable))
         return {limit.source.id: Y if upright else Y.T}

@@ -1,4 +1,4 @@
-"""Functions of the eigenvalues of a real square matrix. As in cvxpy, they see only its symmetric part."""
+"""Functions of the eigenvalues of a square matrix. As in cvxpy, they see only its Hermitian part."""
 
 import math
 from dataclasses import dataclass, replace
@@ -9,26 +9,32 @@ import numpy as np
 
 from lrmodel.general.composite.functions.base import Function, Proximal, Step
 from lrmodel.general.composite.functions.rules import Loss, reads
-from lrmodel.linalg.arrays import EPS, Array
+from lrmodel.linalg.arrays import EPS, Array, adjoint, as_real
 from lrmodel.linalg.tracking import Tracker
 
 
-def _symmetric_part(z: Array) -> Array:
-    Z = z.reshape(math.isqrt(len(z)), -1)
-    return 0.5 * (Z + Z.T)
+def _hermitian_part(z: Array, is_complex: bool = False) -> Array:
+    entries = np.ascontiguousarray(z).view(complex) if is_complex else z
+    Z = entries.reshape(math.isqrt(len(entries)), -1)
+    return 0.5 * (Z + adjoint(Z))
 
 
 @dataclass(frozen=True, eq=False)
 class SemidefiniteTrace(Function):
-    """weight·tr Z on the set Z ⪰ floor·I. With a positive weight it is the nuclear norm of a symmetric Z ⪰ 0."""
+    """weight·tr Z on the set Z ⪰ floor·I. With a positive weight it is the nuclear norm of a Hermitian Z ⪰ 0."""
 
     bounded_below = True
 
     weight: float = 0.0
     floor: float = 0.0
+    is_complex: bool = False
+
+    def matrix(self, z: Array) -> Array:
+        """The Hermitian part of the matrix that a vector stands for."""
+        return _hermitian_part(z, self.is_complex)
 
     def value(self, z: Array) -> float:
-        return self.weight * float(z[:: math.isqrt(len(z)) + 1].sum())
+        return self.weight * float(np.trace(self.matrix(z)).real)
 
     def prox(self, v: Array, step: Step) -> Array:
         return self._prox(Tracker(), v, step)
@@ -37,28 +43,29 @@ class SemidefiniteTrace(Function):
         return partial(self._prox, Tracker())
 
     def _prox(self, tracker: Tracker, v: Array, step: float) -> Array:
-        S, threshold = _symmetric_part(v), step * self.weight + self.floor
+        S, threshold = self.matrix(v), step * self.weight + self.floor
         _, excess, V = tracker(S, lambda values: np.maximum(values - threshold, 0))
         root = V[:, excess > 0] * np.sqrt(excess[excess > 0])
-        Z = root @ root.T
+        Z = root @ adjoint(root)
         Z.flat[:: len(Z) + 1] += self.floor
-        return Z.ravel() + (v - S.ravel())
+        return as_real(Z.ravel()) + (v - as_real(S.ravel()))
 
     def conjugate(self, y: Array) -> float:
         return 0.0
 
     def into_domain(self, y: Array) -> Array:
-        Y = _symmetric_part(y)
+        Y = self.matrix(y)
         values, V = np.linalg.eigh(Y)
         limit = self.weight - len(Y) * EPS * np.abs(values).max()
-        return _symmetric_part((Y - (V * np.maximum(values - limit, 0)) @ V.T).ravel()).ravel()
+        excess = (V * np.maximum(values - limit, 0)) @ adjoint(V)
+        return as_real((Y - 0.5 * (excess + adjoint(excess))).ravel())
 
     @property
     def coercive(self) -> bool:
         return self.weight > 0
 
     def gauge(self, y: Array) -> float:
-        values = np.linalg.eigvalsh(_symmetric_part(y))
+        values = np.linalg.eigvalsh(self.matrix(y))
         return max(float(values[-1] + len(values) * EPS * np.abs(values).max()), 0) / self.weight
 
     @property
@@ -69,11 +76,11 @@ class SemidefiniteTrace(Function):
         return replace(self, floor=margin)
 
     def price(self, y: Array) -> float:
-        return float(np.trace(self.multiplier(y)))
+        return float(np.trace(self.multiplier(y)).real)
 
     def multiplier(self, y: Array) -> Array:
         """That of the constraint Z ⪰ 0, given a subgradient."""
-        Y = _symmetric_part(y)
+        Y = self.matrix(y)
         return self.weight * np.eye(len(Y)) - Y
 
 
@@ -84,21 +91,21 @@ class NegativeLogDet(Function):
     weight: float
 
     def value(self, z: Array) -> float:
-        return -self.weight * _log_det(_symmetric_part(z))
+        return -self.weight * _log_det(_hermitian_part(z))
 
     def prox(self, v: Array, step: Step) -> Array:
-        S, pull = _symmetric_part(v), step * self.weight
+        S, pull = _hermitian_part(v), step * self.weight
         values, V = np.linalg.eigh(S)
         half = 0.5 * np.abs(values)
         rise = np.maximum(-values, 0) + pull / (np.sqrt(half * half + pull) + half)
         return v + ((V * rise) @ V.T).ravel()
 
     def conjugate(self, y: Array) -> float:
-        return -self.weight * (_log_det(_symmetric_part(y) / -self.weight) + math.isqrt(len(y)))
+        return -self.weight * (_log_det(_hermitian_part(y) / -self.weight) + math.isqrt(len(y)))
 
     def into_domain(self, y: Array) -> Array:
         """Only the symmetry is restored. Unless −Y is then definite, `conjugate` is infinite."""
-        return _symmetric_part(y).ravel()
+        return _hermitian_part(y).ravel()
 
 
 def _log_det(S: Array) -> float:

@@ -5,18 +5,23 @@ bounds. Equations are met by a least change. All other inequalities are solved w
 the iteration's error is below it.
 """
 
+import math
+
 import numpy as np
 
 from lrmodel.general.composite.form import Term, Unknown
 from lrmodel.general.composite.functions.box import Box
+from lrmodel.general.composite.functions.eigenvalues import SemidefiniteTrace
 from lrmodel.general.composite.functions.logarithm import NegativeLog
 from lrmodel.general.composite.functions.norms import NormBall
 from lrmodel.general.composite.functions.squares import SumOfSquares
+from lrmodel.general.composite.solvers.face import on_the_face
 from lrmodel.general.composite.solvers.iteration import Iteration
 from lrmodel.linalg.arrays import EPS, Array
 from lrmodel.linalg.conjugate_gradients import solve_semidefinite
 
 _ROUNDS, _STEPS = 6, 100
+_NEGLIGIBLE = 100  # times the error: an eigenvalue this small, relative to the largest, may be meant to be 0
 _RELUCTANCE = 1e-4  # of a variable of low rank to move, where another can do it
 _MOST_FLATTENING = 0.01  # of a function
 _MOST_NARROWING = 10  # times `tol`, of the size of a constraint's terms
@@ -38,12 +43,15 @@ class Repair:
 
         self._narrowed = [k for k, term in enumerate(terms) if term.function.constrains and k not in equations]
         self._sources: list[tuple[Unknown, int]] = []
+        self._cone: Term | None = None
         for unknown in form.unknowns:
             copies = [k for k in run.split if _is_copy(terms[k], unknown)]
             sets = [k for k in copies if k in self._narrowed and k not in bounds]
             # A loss has no value at the very edge of its domain.
             sets = [k for k in sets if k not in form.level_of and not isinstance(terms[k].function, NegativeLog)]
-            if sets and not any(term.columns[unknown.columns].any() for term in self._equations):
+            if sets and self._equations and self._narrowed == sets and _is_cone(terms[sets[0]], self._equations):
+                self._cone = terms[sets[0]]
+            if sets and (self._cone or not any(term.columns[unknown.columns].any() for term in self._equations)):
                 self._sources.append((unknown, sets[0]))
                 self._narrowed.remove(sets[0])
                 continue
@@ -89,6 +97,8 @@ class Repair:
             assert term.gram_diagonal is not None
             x[own] = term.adjoint(run.argument(k) - term.offset)[own] / term.gram_diagonal[own]
             freedom[own] = _RELUCTANCE
+        if self._cone is not None:
+            return on_the_face(x, self._cone, self._equations, min(_NEGLIGIBLE * run.error, 0.01))
         x = np.clip(x, self._low, self._high)
         return self._onto_equations(x, freedom) if self._equations else x
 
@@ -136,9 +146,15 @@ def _is_equation(term: Term) -> bool:
     return isinstance(term.function, Box) and term.function.is_equation
 
 
+def _is_cone(term: Term, equations: list[Term]) -> bool:
+    """Whether a term makes a variable semidefinite, and the equations are about that variable alone."""
+    alone = not any((equation.columns & ~term.columns).any() for equation in equations)
+    return alone and isinstance(term.function, SemidefiniteTrace)
+
+
 def _is_copy(term: Term, unknown: Unknown) -> bool:
     """Whether a term's rows are the entries of a variable, each once, in any order and scale."""
     if term.gram_diagonal is None or not term.gram_diagonal[unknown.columns].all():
         return False
     size = unknown.columns.stop - unknown.columns.start
-    return len(term.offset) == (size if unknown.places is None else len(unknown.places))
+    return len(term.offset) in (size, math.prod(unknown.shape) * (1 + getattr(term.function, "is_complex", False)))

@@ -4,6 +4,7 @@ M has one block for each variable, and one for all the free variables together. 
 structure allows. Elsewhere the excess is a proximal term, which slows the iteration but leaves its limit alone.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -111,11 +112,11 @@ class KroneckerMetric(Metric):
     def __init__(
         self, unknown: Unknown, place: int, spectrum: Spectrum, shape: tuple[int, ...], others: dict[int, Array]
     ) -> None:
-        assert unknown.places is not None
         self.columns, self.places = unknown.columns, [place, *others]
         self._place, self._spectrum, self._shape = place, spectrum, shape
-        self._counts = np.bincount(unknown.places)
-        self._places = unknown.places if len(self._counts) < len(unknown.places) else None
+        size = unknown.columns.stop - unknown.columns.start
+        self._places = unknown.places if size < math.prod(shape) else None
+        self._counts = np.ones(size) if self._places is None else np.bincount(self._places)
         self._others = {k: float(np.max(bound / self._counts)) for k, bound in others.items()}
 
     def update(self, weights: Array) -> None:
@@ -150,7 +151,7 @@ def metrics_for(form: Composite, terms: list[Term], rng: np.random.Generator) ->
 def _metric(all_terms: list[Term], unknown: Unknown, rng: np.random.Generator) -> Metric:
     terms = {k: term for k, term in enumerate(all_terms) if term.columns[unknown.columns].any()}
     for k, term in terms.items():
-        if (found := _spectrum(term, unknown)) is not None:
+        if (found := _spectrum(term, unknown) or _leading(term, unknown.columns)) is not None:
             others = {j: _diagonal_bound(other, unknown.columns, rng) for j, other in terms.items() if j != k}
             metric = KroneckerMetric(unknown, k, *found, others)
             metric.calibrate(_gram(term, unknown.columns), rng)
@@ -225,6 +226,21 @@ def _spectrum(term: Term, unknown: Unknown) -> tuple[Spectrum, tuple[int, ...]] 
     return None
 
 
+def _leading(term: Term, columns: slice) -> tuple[Spectrum, tuple[int, ...]] | None:
+    """The same for any lazy operator, if a few directions stand out, as the identity does in diag(A @ X @ Aᴴ)."""
+    gram, size = _gram(term, columns), columns.stop - columns.start
+    if not isinstance(term.operator, Lazy) or size < 10 * _LEADING:
+        return None
+    spectrum = _leading_of(lambda block: np.stack([gram(column) for column in block.T], axis=1), size)
+    return (spectrum, (size, 1)) if 0 < _EVEN * spectrum.floor < spectrum.table.max() else None
+
+
+def _leading_of(times: Callable[[Array], Array], size: int) -> Spectrum:
+    """The leading eigenpairs of a Gram matrix, with the last of those eigenvalues in place of all others."""
+    values, U = ritz(times, np.random.default_rng(0).standard_normal((size, _LEADING)), 3)
+    return Spectrum(U, None, values[:, None] - values[-1], values[-1])
+
+
 def _paths(operator: Any) -> Iterator[tuple[Any, ...]]:
     """The chains of factors that the operator is a sum or a stack of. Each ends in a sparse matrix."""
     *outer, last = factors_of(operator)
@@ -244,11 +260,10 @@ def _of_dense_map(D: Array, unknown: Unknown) -> tuple[Spectrum, tuple[int, ...]
         D = (D / np.bincount(unknown.places))[:, unknown.places]
     shape = (D.shape[1], 1)
     if min(D.shape) > _FEW_ROWS:
-        start = np.random.default_rng(0).standard_normal((D.shape[1], _LEADING))
-        values, U = ritz(lambda block: ((D @ block).T @ D).T, start, 3)
-        mean = (np.einsum("ij,ij", D, D) - values.sum()) / (min(D.shape) - len(values))
-        if 0 < values[-1] <= _EVEN * mean or min(D.shape) > _MOST_ORDER:
-            return Spectrum(U, None, values[:, None] - values[-1], values[-1]), shape
+        leading = _leading_of(lambda block: ((D @ block).T @ D).T, D.shape[1])
+        mean = (np.einsum("ij,ij", D, D) - np.sum(leading.table + leading.floor)) / (min(D.shape) - _LEADING)
+        if 0 < leading.floor <= _EVEN * mean or min(D.shape) > _MOST_ORDER:
+            return leading, shape
     values, U = _gram_eigenpairs(D)
     return Spectrum(U, None, values[:, None]), shape
 

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from lrmodel.general.composite.functions.eigenvalues import SemidefiniteTrace
 from lrmodel.general.composite.solvers.iteration import Iteration
 from lrmodel.linalg.arrays import Array
 
@@ -21,6 +22,7 @@ _STRIDE = 5  # the most that it changes at once, after it has found the data's s
 _WORTHWHILE = 2.5  # a smaller change is not worth the loss of the acceleration's memory
 _EARLY, _EARLY_PULL, _LATE_PULL = 100, 0.5, 0.2  # a slow tail lies in a few directions, and the recent ratio is theirs
 _FIRST_WAIT, _LATER_WAIT = 5, 15
+_RUNAWAY = 20  # times the objective's gradient: multipliers this large mostly cancel
 _TAIL = 400  # iterations, after which sweeps take half the time
 _SWEEP = 4.0 ** np.array([-1, -2, -1, 0, 1, 2, 1, 0])
 
@@ -78,6 +80,9 @@ class Tuner:
         recent, overall = _typical(dy) / np.linalg.norm(run.x - x), _typical(sizes) / np.linalg.norm(run.x)
         pull = _EARLY_PULL if run.iterations < _EARLY else _LATE_PULL
         common = recent ** (1 - pull) * overall**pull if 0 < overall < math.inf else recent
+        # Without an interior, the constraints' multipliers grow as fast as ρ lets them, and cancel each other.
+        if 0 < (slope := _objective_slope(run)) < sizes.max() / _RUNAWAY:
+            common = min(common, _RUNAWAY * slope / np.linalg.norm(run.x))
         last, self._common = self._common, float(_towards(self._common, common, self._stride))
         wanted = np.clip(_towards(rho, dy / dz, self._stride), self._common / _SPREAD, self._common * _SPREAD)
         if 1 / self._stride < self._common / last < self._stride:
@@ -86,6 +91,18 @@ class Tuner:
             penalties = run.rho.copy()
             penalties[run.split] = wanted / gains
             run.set_penalties(penalties)
+
+
+def _objective_slope(run: Iteration) -> float:
+    """The length of the largest gradient among the objective's terms."""
+    slopes = [float(np.linalg.norm(run.form.c))]
+    for k, term in enumerate(run.terms):
+        function = term.function
+        if isinstance(function, SemidefiniteTrace):
+            slopes.append(function.weight * len(term.offset) ** 0.25)
+        elif k not in run.form.level_of and not function.constrains:
+            slopes.append(float(np.linalg.norm(term.adjoint(run.subgradient(k)))))
+    return max(slopes)
 
 
 def _typical(values: Array) -> float:

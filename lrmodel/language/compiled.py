@@ -18,26 +18,27 @@ class Compiled(NamedTuple):
 
     forward: Map
     backward: Map
+    span: slice | None = None
+    """The entries that the operator picks, if it is a part of the identity."""
 
 
 def compiled(operator: Any) -> Compiled:
     """The two functions of an operator."""
     if isinstance(operator, Chain | Added) and operator.dtype.kind != "c":
         chain = isinstance(operator, Chain)
-        forwards, backwards = zip(*map(compiled, operator.factors if chain else operator.terms), strict=True)  # type: ignore[union-attr]
+        forwards, backwards, _ = zip(*map(compiled, operator.factors if chain else operator.terms), strict=True)  # type: ignore[union-attr]
         if chain:
             return Compiled(partial(_in_turn, forwards[::-1]), partial(_in_turn, backwards))
         return Compiled(partial(_summed, forwards), partial(_summed, backwards))
     if isinstance(operator, Lazy):
         return Compiled(operator.__matmul__, operator.adjoint)
     if (span := _span(operator)) is not None:
-        return Compiled(partial(_cut, span), partial(_padded, span, operator.shape[1]))
+        return Compiled(partial(_cut, span), partial(_padded, span, operator.shape[1]), span)
     matrix = for_products(operator)
     return Compiled(matrix.__matmul__, matrix.T.__matmul__)
 
 
 def _span(matrix: Any) -> slice | None:
-    """The entries that a matrix picks, if it is a part of the identity."""
     if matrix.nnz != matrix.shape[0] or not matrix.nnz or (np.diff(matrix.indptr) != 1).any():
         return None
     plain = (np.diff(matrix.indices) == 1).all() and (matrix.data == 1).all()

@@ -32,6 +32,11 @@ class Term:
     def _is_shifted(self) -> bool:
         return bool(self.offset.any())
 
+    @property
+    def span(self) -> slice | None:
+        """If the term's rows are just a run of the coordinates, that run."""
+        return None if self._is_shifted else self._compiled.span
+
     def linear(self, x: Array) -> Array:
         """operator @ x. Like the next two, it may return a part of its argument."""
         return self._compiled.forward(x)
@@ -230,5 +235,5 @@ def _gram(term: Term, columns: Array) -> Array:
     K = columns_of(term.operator, columns)
     if not isinstance(K, Lazy):
         return (K.T @ K).toarray()
-    forward, backward = compiled(K)
+    forward, backward, _ = compiled(K)
     return np.array([backward(forward(unit)) for unit in np.eye(len(columns))])

@@ -21,6 +21,7 @@ from lrmodel.linalg.arrays import Array
 
 _MEMORY = 12
 _RELAXATION = 1.4
+_MEASURE_EVERY = 4  # iterations, between which the state's size barely changes
 _WEIGHT_OF_X = 0.3  # in the residual. The states v already show most of a change in x
 
 
@@ -99,13 +100,19 @@ class Iteration:
 
     def _lay_out_state(self) -> None:
         """It is each v, then x, and then the rows that x gives, which are carried along to save finding them again."""
-        read = [*self.split, *self._squares]
-        sizes = [len(self.terms[k].offset) for k in read]
-        ends = np.cumsum([0, *sizes[: len(self.split)], len(self.form.c), *sizes]).tolist()
+        read = {k: self.terms[k] for k in (*self.split, *self._squares)}
+        self._carried = [k for k, term in read.items() if term.span is None]
+        sizes = [
+            *(len(read[k].offset) for k in self.split),
+            len(self.form.c),
+            *(len(read[k].offset) for k in self._carried),
+        ]
+        ends = np.cumsum([0, *sizes]).tolist()
         spans = [slice(first, last) for first, last in itertools.pairwise(ends)]
         self._v = dict(zip(self.split, spans, strict=False))
-        self._x = spans[len(self.split)]
-        self._rows = dict(zip(read, spans[len(self.split) + 1 :], strict=True))
+        self._x = x = spans[len(self.split)]
+        self._rows = dict(zip(self._carried, spans[len(self.split) + 1 :], strict=True))
+        self._rows |= {k: slice(x.start + own.start, x.start + own.stop) for k in read if (own := read[k].span)}
         self._state, self._change, self._scales = np.zeros(ends[-1]), np.zeros(ends[-1]), np.zeros(self._x.stop)
         self._anderson = Anderson(self._x.stop, _MEMORY, carried=ends[-1], dtype=np.float32)
 
@@ -150,6 +157,7 @@ class Iteration:
     def forget(self) -> None:
         """Drop the steps that the acceleration remembers; needed whenever the problem changes."""
         self._anderson.reset()
+        self._energy: float | None = None
 
     def step(self) -> None:
         """One iteration."""
@@ -157,14 +165,16 @@ class Iteration:
         self._update_x()
         state, change = self._state, self._change
         np.subtract(self.x, state[self._x], out=change[self._x])
-        for k, span in self._rows.items():
-            self._values[k] = self.terms[k](self.x)
-            np.subtract(self._values[k], state[span], out=change[span])
+        self._values = {k: self.terms[k](self.x) for k in self._rows}
+        for k in self._carried:
+            np.subtract(self._values[k], state[self._rows[k]], out=change[self._rows[k]])
         for k, span in self._v.items():
             np.subtract(self._values[k], self.z[k], out=change[span])
         residual = change[: self._x.stop] * self._scales
-        energy = sum(self.rho[k] * (self.z[k] @ self.z[k]) + self.y[k] @ self.y[k] / self.rho[k] for k in self.split)
-        self.error = math.sqrt(residual @ residual / (energy or 1))
+        if self.iterations % _MEASURE_EVERY == 0 or self._energy is None:
+            z, y, rho = self.z, self.y, self.rho
+            self._energy = sum(rho[k] * (z[k] @ z[k]) + y[k] @ y[k] / rho[k] for k in self.split) or None
+        self.error = math.sqrt(residual @ residual / (self._energy or 1))
         change *= _RELAXATION
         self._state = self._anderson.next(state + change, change, residual)
         self.iterations += 1

@@ -297,12 +297,19 @@ def _handed_over(
         return first
     try:
         posed = fallback(first if math.isfinite(first.value) else None)
-    except (TooLargeError, OutOfTime, KeyboardInterrupt):
+    except TooLargeError:
         return first
+    except (OutOfTime, KeyboardInterrupt) as stop:
+        ending = Ending.TIME if isinstance(stop, OutOfTime) else Ending.INTERRUPTED
+        return Result(replace(first.outcome, ending=ending), first.answer)
     if settings.max_iterations is not None:
         settings = replace(settings, max_iterations=max(settings.max_iterations - first.iterations, 0))
     second = _solve(posed, settings, display, callback)
-    return first if second.status is Status.STOPPED and first.gap < second.gap else second
+    better = first if second.status is Status.STOPPED and first.gap < second.gap else second
+    iterations, last = first.iterations + second.iterations, second.outcome
+    return Result(
+        replace(better.outcome, iterations=iterations, seconds=last.seconds, ending=last.ending), better.answer
+    )
 
 
 def _serves(method: str, posed: Posed) -> bool:

@@ -42,7 +42,7 @@ def settle(form: Composite, best: Upper, tol: float) -> Upper:
     For a large model that would take as long as the solve, so the comparison of each atom and map must do.
     """
     if math.isfinite(best.value) and len(form.c) <= _LARGE:
-        form.valuation.confirm(best.point.x, form.value(best.point.x))
+        form.valuation.confirm(best.point.x, form.value)
     return best
 
 

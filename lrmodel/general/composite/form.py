@@ -1,10 +1,13 @@
 """Minimise cᵀx + Σ fᵢ(Kᵢx + bᵢ), where some of the terms are instead summed under a level."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
 
 from lrmodel.core.form import Form
 from lrmodel.core.rounding import ROUNDING
@@ -14,6 +17,7 @@ from lrmodel.language.operators import Lazy, adjoint_times, columns_of
 from lrmodel.linalg.arrays import Array
 
 _RESOLVED = 1e-10  # an eigenvalue of a Gram matrix with a unit diagonal
+_SPARSE = 0.1  # the share of nonzeros below which a sparse product is the faster
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,8 +124,8 @@ class Valuation(Protocol):
     def __call__(self, x: Array) -> float:
         """The objective if every constraint holds to rounding, and otherwise infinity."""
 
-    def confirm(self, x: Array, value: float) -> None:
-        """Refuse the problem unless its objective at x is this value."""
+    def confirm(self, x: Array, objective: Callable[[Array], float]) -> None:
+        """Refuse the problem unless its objective at x is the form's, to the rounding of both."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,20 +188,29 @@ class Composite(Form):
         return {k: gram for k, gram in self.free_grams.items() if not self.terms[k].function.is_linear}
 
     @cached_property
-    def _free_spectrum(self) -> tuple[Array, Array, Array]:
-        """Scales that balance the sum of those Gram matrices, and then its eigenvalues and eigenvectors."""
-        gram = sum(
-            (each / each.diagonal().max() for each in self._balancing_grams.values()), np.zeros((len(self.free),) * 2)
-        )
+    def _free_spectra(self) -> list[tuple[Array, Array, Array]]:
+        """The balanced sum of those Gram matrices, in blocks that no row links, such as the columns of X in A @ X.
+
+        For each block: its places among the free coordinates, its eigenvalues, and its eigenvectors in x's units.
+        """
+        grams = self._balancing_grams.values()
+        gram = sum((each / each.diagonal().max() for each in grams), np.zeros((len(self.free),) * 2))
         scales = 1 / np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
-        return scales, *np.linalg.eigh(gram * np.outer(scales, scales))
+        count, labels = connected_components(sp.csr_array(gram != 0), directed=False)
+        spectra = []
+        for places in (np.flatnonzero(labels == label) for label in range(count)):
+            values, V = np.linalg.eigh(gram[np.ix_(places, places)] * np.outer(scales[places], scales[places]))
+            spectra.append((places, values, scales[places, None] * V))
+        return spectra
 
     @cached_property
-    def free_inverse(self) -> Array:
-        """The pseudo-inverse of that sum."""
-        scales, values, V = self._free_spectrum
-        root = scales[:, None] * V[:, values > _RESOLVED] / np.sqrt(values[values > _RESOLVED])
-        return root @ root.T
+    def free_inverse(self) -> Any:
+        """The pseudo-inverse of that sum; sparse if the blocks are small."""
+        inverse = np.zeros((len(self.free),) * 2)
+        for places, values, V in self._free_spectra:
+            root = V[:, values > _RESOLVED] / np.sqrt(values[values > _RESOLVED])
+            inverse[np.ix_(places, places)] = root @ root.T
+        return sp.csr_array(inverse) if np.count_nonzero(inverse) < _SPARSE * inverse.size else inverse
 
     @property
     def has_doubtful_direction(self) -> bool:
@@ -208,22 +221,23 @@ class Composite(Form):
         """
         if not len(self.free):
             return False
-        scales, values, V = self._free_spectrum
-        x = np.zeros_like(self.c)
-        for direction in V[:, values <= _RESOLVED].T:
-            x[self.free] = scales * direction
-            # The Gram matrix has half the digits of the operators, so those refine the direction.
-            pulls = (
-                self.terms[k].adjoint(self.terms[k].linear(x)) / G.diagonal().max()
-                for k, G in self._balancing_grams.items()
-            )
-            x[self.free] -= self.free_inverse @ sum(pulls, np.zeros_like(x))[self.free]
-            for k, gram in self._balancing_grams.items():
-                term = self.terms[k]
-                size = max(np.linalg.norm(term.magnitudes @ np.abs(x)), np.sqrt(gram.diagonal().max()))
-                if np.linalg.norm(term.linear(x)) > ROUNDING * size:
+        grams = self._balancing_grams
+        for places, values, V in self._free_spectra:
+            for direction in V[:, values <= _RESOLVED].T:
+                x = np.zeros_like(self.c)
+                x[self.free[places]] = direction
+                # The Gram matrix has half the digits of the operators, so those refine the direction.
+                pulls = (self.terms[k].adjoint(self.terms[k].linear(x)) / G.diagonal().max() for k, G in grams.items())
+                x[self.free] -= self.free_inverse @ sum(pulls, np.zeros_like(x))[self.free]
+                if any(self._sees(k, x) for k in grams):
                     return True
         return False
+
+    def _sees(self, k: int, x: Array) -> bool:
+        """Whether term k's rows move by more than rounding along a direction of the free variables."""
+        term = self.terms[k]
+        size = max(np.linalg.norm(term.magnitudes @ np.abs(x)), np.sqrt(self.free_grams[k].diagonal().max()))
+        return bool(np.linalg.norm(term.linear(x)) > ROUNDING * size)
 
     def value(self, x: Array) -> float:
         """The objective at x, whether that is feasible or not."""

@@ -71,8 +71,10 @@ def without_linear_part(found: Terms) -> Terms:
     The linear part mostly belongs to the loss, as in Σ eᶻ − ⟨counts, z⟩, and nearly cancels its gradient. So the first
     term takes as much of it as it can, and what is left becomes a term of one row.
     """
-    if not (found.linear.any() and found.terms):
+    if not found.linear.any():
         return found
+    if not found.terms:
+        return Terms([_linear_term(found.linear)], np.zeros_like(found.linear), found.constant)
     first, *others = sorted(found.terms, key=lambda term: term.function.coercive)
     scales = 1 / np.where(first.columns, 1 if first.gram_diagonal is None else first.gram_diagonal, np.inf)
     wanted = found.linear * first.columns
@@ -82,9 +84,13 @@ def without_linear_part(found: Terms) -> Terms:
     terms = [replace(first, function=Tilted(first.function, slopes)), *others]
     rest = found.linear - first.adjoint(slopes)
     if (np.abs(rest) > ROUNDING * operators.adjoint_times(first.magnitudes, np.abs(slopes))).any():
-        length = float(np.linalg.norm(rest))
-        terms.append(Term(PiecewiseLinear(length, length), sp.csr_array(rest[None] / length), np.zeros(1)))
+        terms.append(_linear_term(rest))
     return Terms(terms, np.zeros_like(rest), found.constant - float(slopes @ first.offset))
+
+
+def _linear_term(slopes: Array) -> Term:
+    length = float(np.linalg.norm(slopes))
+    return Term(PiecewiseLinear(length, length), sp.csr_array(slopes[None] / length), np.zeros(1))
 
 
 def _add(found: Terms, space: Space, loss: Loss) -> None:

@@ -1,6 +1,7 @@
 """The check of a composite solver's point, on the user's own expressions."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from lrmodel.general.lowering.feasibility import Constraints, Evaluation
 from lrmodel.language.parts import Reading
 from lrmodel.language.samples import AGREEMENT, differs, disagreement
 from lrmodel.linalg.arrays import Array
+
+_NUDGES = 4
 
 
 class ExpressionValuation:
@@ -40,10 +43,14 @@ class ExpressionValuation:
             self._last = x, math.inf if any(True for _ in trial.misses()) else trial.objective()
         return self._last[1]
 
-    def confirm(self, x: Array, value: float) -> None:
+    def confirm(self, x: Array, objective: Callable[[Array], float]) -> None:
         """See `Valuation`."""
-        theirs = self(x)
+        value, theirs = objective(x), self(x)
         if differs(value, theirs, AGREEMENT * abs(theirs)):
             low, high = self.evaluation(x).enclosure({})
-            if differs(value, theirs, AGREEMENT * abs(theirs) + high - low):
+            # A variable that was eliminated can be small, and still be the difference of large numbers.
+            nudges = np.random.default_rng(0).uniform(-ROUNDING, ROUNDING, (_NUDGES, len(x)))
+            changes = np.array([abs(objective(x + nudge * x) - value) for nudge in nudges])
+            rounding = high - low + changes[np.isfinite(changes)].max(initial=0)
+            if differs(value, theirs, AGREEMENT * abs(theirs) + rounding):
                 raise disagreement(self.constraints.reading.expression, f"{value:.9g}", f"{theirs:.9g}")

@@ -25,6 +25,7 @@ _NEGLIGIBLE = 100  # times the error: an eigenvalue this small, relative to the 
 _RELUCTANCE = 1e-4  # of a variable of low rank to move, where another can do it
 _MOST_FLATTENING = 0.01  # of a function
 _MOST_NARROWING = 10  # times `tol`, of the size of a constraint's terms
+_WIDEST = 0.01  # of that size, however loose `tol` is: a wider margin often leaves no point
 
 
 class Repair:
@@ -78,7 +79,9 @@ class Repair:
             term = run.terms[k]
             price = weight * term.function.price(run.subgradient(k) / weight)
             # A constraint that has barely begun to bind would otherwise get a margin as large as its terms.
-            widest = _MOST_NARROWING * tol * np.linalg.norm(term.magnitudes @ np.abs(run.x) + np.abs(term.offset))
+            widest = min(_MOST_NARROWING * tol, _WIDEST) * np.linalg.norm(
+                term.magnitudes @ np.abs(run.x) + np.abs(term.offset)
+            )
             widest /= 1 if isinstance(term.function, NormBall) else np.sqrt(len(term.offset))
             run.replace_function(k, term.function.narrowed(min(cost / price, widest) if price > 0 else widest))
         for k in self._flattened:

@@ -13,6 +13,8 @@ _MOST_TRIALS = 30
 _SHARE = 0.02  # of the first trial's miss: what may be left of it. The next call goes on from there
 _LONGEST = math.log(30)
 _RANGE = math.log(1e12)
+# An empty set drives μ up without end, and a slack one lowers it by that range in each of a series of solves.
+_FARTHEST = math.log(1e60)
 
 
 class Member(NamedTuple):
@@ -36,7 +38,7 @@ class LevelProjection:
     def __init__(self, limit: float, multiplier: float = 1.0) -> None:
         self.limit, self.multiplier = limit, multiplier or 1.0
         self._slope: float | None = None
-        self._least = math.log(self.multiplier) - _RANGE
+        self._least = max(math.log(self.multiplier) - _RANGE, -_FARTHEST)
 
     def __call__(self, members: Sequence[Member]) -> list[Array]:
         """The projection, one array for each member."""
@@ -50,11 +52,11 @@ class LevelProjection:
         points, miss, size = trial(u)
         enough = max(_SHARE * min(abs(miss), 0.01 * size), 1e-14 * size)
         for _ in range(_MOST_TRIALS):
-            if not abs(miss) > enough or (miss < 0 and u <= self._least):
+            if not abs(miss) > enough or (u <= self._least if miss < 0 else u >= _FARTHEST):
                 break
             low, high = (u, high) if miss > 0 else (low, u)
             step = -miss / self._slope if self._slope else math.copysign(1, miss)
-            new = max(u + float(np.clip(step, -_LONGEST, _LONGEST)), self._least)
+            new = min(max(u + float(np.clip(step, -_LONGEST, _LONGEST)), self._least), _FARTHEST)
             new = new if low < new < high else (low + high) / 2
             if new == u or not math.isfinite(new):
                 break

@@ -1,15 +1,18 @@
 """The splitting method for a composite problem: iterate, and offer a repaired point whenever the gap may be closed."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from lrmodel.core.form import Candidate
 from lrmodel.core.solver import Candidates, Request, Solver
-from lrmodel.general.composite.form import Composite, Iterate
+from lrmodel.general.composite.form import Composite, Iterate, Term
 from lrmodel.general.composite.solvers.feasibility import Repair
 from lrmodel.general.composite.solvers.iteration import Iteration
 from lrmodel.general.composite.solvers.penalties import Tuner
+from lrmodel.linalg.arrays import Array
+from lrmodel.linalg.conjugate_gradients import solve_semidefinite
 
 _NEAR = 1e-3  # the error from which the optimum is known well enough to set margins
 _MARGIN_SHARE = 0.6  # of `tol`: what the margins may cost
@@ -18,14 +21,17 @@ _HOPEFUL = 100  # times `tol`: the error below which to try one now and then, si
 _FINEST = 1e-14  # an error that is rounding
 _REPORT_EVERY = 100
 _PATIENCE = 1000  # iterations, beyond twice as many as made progress, in which the error or the gap must halve
+_RUNAWAY = 100  # times the objective: what the multipliers charge for a miss that cannot be removed
+_FITTING_STEPS = 20
 _SERIAL_ROWS = 500_000  # up to here, BLAS's threads cost more than they gain
 
 
 def _run(form: Composite, request: Request) -> Candidates:
     with np.errstate(all="ignore"):
-        run = Iteration(form, request.start, request.rng)
+        run = Iteration(form, request.start or _cold_start(form), request.rng)
     repair, tol = Repair(run), request.tol
     tune = Tuner(run, warm=request.start is not None and request.start.penalties is not None)
+    diverges = _Divergence(run)
     share, cost = _MARGIN_SHARE, math.nan
     target, offered, reported = _FIRST_OFFER * tol, 0, 0
     least_error, least_gap, improved = math.inf, math.inf, 0
@@ -46,7 +52,7 @@ def _run(form: Composite, request: Request) -> Candidates:
             return False
         if run.error < 0.5 * least_error:
             least_error, improved = run.error, run.iterations
-        stalled = run.error < _FINEST or run.iterations > 2 * improved + _PATIENCE
+        stalled = run.error < _FINEST or run.iterations > 2 * improved + _PATIENCE or diverges()
         last = stalled or run.iterations >= request.max_iterations or request.seconds_left <= 0
         if run.error < max(_NEAR, target) and math.isnan(cost) and not last:
             repair.set_margins(cost := affordable(), tol)
@@ -72,6 +78,48 @@ def _run(form: Composite, request: Request) -> Candidates:
             share /= 2
         if not 0.7 * cost < affordable() < 1.5 * cost or (gap == math.inf and run.error < 0.01 * tol):
             repair.set_margins(cost := affordable(), tol)
+
+
+def _cold_start(form: Composite) -> Iterate:
+    """The free variables fit the losses' data by least squares.
+
+    Otherwise a penalised variable takes a share of a large offset at first, and gives it back by a constant amount in
+    each iteration.
+    """
+    x, free = np.zeros_like(form.c), form.free
+    functions = {k: form.terms[k].function for k in form.free_grams}
+    scales = {k: form.free_grams[k].diagonal().max() for k, f in functions.items() if not (f.constrains or f.is_linear)}
+    if not scales:
+        return Iterate(x)
+
+    def pull(rows: Callable[[Term], Array]) -> Array:
+        return np.sum([form.terms[k].adjoint(rows(form.terms[k]))[free] / scale for k, scale in scales.items()], axis=0)
+
+    def times(u: Array) -> Array:
+        x[free] = u
+        return pull(lambda term: term.linear(x))
+
+    x[free] = solve_semidefinite(times, -pull(lambda term: term.offset), form.free_inverse.dot, 1e-10, _FITTING_STEPS)
+    return Iterate(x)
+
+
+class _Divergence:
+    """Tells an empty set of constraints by multipliers that grow while the constraints' miss stays."""
+
+    def __init__(self, run: Iteration) -> None:
+        self._run, self._miss, self._price, self._strikes = run, math.inf, math.inf, 0
+
+    @np.errstate(all="ignore")
+    def __call__(self) -> bool:
+        run = self._run
+        if run.iterations % _REPORT_EVERY:
+            return False
+        misses = {k: run.terms[k](run.x) - run.z[k] for k in run.split}
+        miss = math.sqrt(sum(each @ each for each in misses.values()))
+        price = sum(run.y[k] @ each for k, each in misses.items())
+        hopeless = miss > 0.9 * self._miss and price > max(self._price, _RUNAWAY * abs(run.objective()))
+        self._miss, self._price, self._strikes = miss, price, self._strikes + 1 if hopeless else 0
+        return self._strikes >= 2
 
 
 @np.errstate(all="ignore")

@@ -19,7 +19,7 @@ from lrmodel.core.status import Ending, Status
 from lrmodel.data import containers
 from lrmodel.general.answer import GeneralAnswer, VariablesAnswer
 from lrmodel.general.composite.answer import CompositeAnswer
-from lrmodel.general.composite.choice import is_faster_composed
+from lrmodel.general.composite.choice import composed_if_faster
 from lrmodel.general.composite.reduction import Composed, compose
 from lrmodel.general.lowering.lower import lower
 from lrmodel.general.presentation import Presentation
@@ -68,7 +68,7 @@ def _pose(reading: Reading, present: Presentation, start: Any, settings: Setting
             )
         return _in_composite_form(composed, present, start, values)
     automatic = settings.method == "auto" and settings.solver is None
-    if automatic and is_faster_composed(reading) and (composed := compose(reading)) is not None:
+    if automatic and (composed := composed_if_faster(reading)) is not None:
         fallback = partial(_fallback, reading, present, settings)
         return replace(_in_composite_form(composed, present, start, values), fallback=fallback)
     return _in_general_form(reading, present, start, values)

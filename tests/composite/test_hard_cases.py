@@ -93,3 +93,10 @@ def test_the_rounding_in_an_eliminated_variable_is_no_disagreement():
     far = problem(cp.sum_squares(A @ (S - M)), cp.normNuc(X - offset) <= 100, X - offset == 2 * S + 1)
     start = {X: offset + 2 * M + 1.1, S: M}
     assert np.isfinite(lr.solve(far, method="splitting", start=start, max_iterations=1).value)
+
+
+def test_a_lone_term_whose_gradient_vanishes():
+    A, D = np.random.default_rng(0).normal(size=(2, 30, 22))
+    result = lr.solve(cp.Problem(cp.Minimize(cp.sigma_max(A @ cp.Variable((22, 22)) - D))), method="splitting")
+    assert result.status == "optimal"
+    assert result.value == pytest.approx(np.linalg.norm(D - A @ np.linalg.lstsq(A, D)[0], 2), rel=1e-6)

@@ -274,3 +274,14 @@ def test_a_point_within_rounding_of_a_pole(atom):
     assert_solved(problem, 1, rel=1e-5)
     for step in (-1e-6, 1e-6):
         assert lr.check(problem, EPOCH / 2 + np.array([0, step])).status in ("suboptimal", "violates")
+
+
+@pytest.mark.filterwarnings("ignore::lrmodel.StoppedWarning")
+@pytest.mark.parametrize("penalty", [cp.sum_squares, cp.norm1, cp.norm2, lambda b: cp.sum(cp.huber(b))])
+@pytest.mark.parametrize("distance", [5e-14, 1e-12])
+def test_a_negligible_penalty_does_not_hide_nearly_parallel_columns(penalty, distance):
+    first, other, noise = np.random.default_rng(0).normal(size=(3, 200))
+    columns, y, b = np.c_[first, first + distance * other], other + 0.1 * noise, cp.Variable(2)
+    best = np.linalg.lstsq(np.c_[first, (columns[:, 1] - first) / distance], y)[1][0]
+    result = lr.solve(cp.Problem(cp.Minimize(cp.sum(cp.huber(columns @ b - y, 100)) + 1e-40 * penalty(b))))
+    assert result.bound <= best * (1 + 1e-6)

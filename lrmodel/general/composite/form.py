@@ -213,6 +213,12 @@ class Composite(Form):
         return sp.csr_array(inverse) if np.count_nonzero(inverse) < _SPARSE * inverse.size else inverse
 
     @property
+    def has_unbalanced_cost(self) -> bool:
+        """Whether a free coordinate has a cost that no multiplier can move to cancel, as t does in ‖X‖_* ≤ t."""
+        seen = sum((gram.diagonal() for gram in self._balancing_grams.values()), np.zeros(len(self.free)))
+        return bool(self.c[self.free][seen == 0].any())
+
+    @property
     def has_doubtful_direction(self) -> bool:
         """Whether the free variables can move in a way that the terms barely see, as with nearly parallel columns.
 

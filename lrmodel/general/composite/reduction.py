@@ -63,7 +63,7 @@ class Composed(ProblemReduction):
         return point if same and len(self.form.levels) == len(earlier.form.levels) else None
 
 
-def compose(reading: Reading) -> Composed | None:
+def compose(reading: Reading, most_free: int = MOST_FREE) -> Composed | None:
     """The composite form of a convex problem, or None if some part of it needs cones."""
     if reading.of_kind("rank") or reading.dualised or (objective := terms_of(reading.objective)) is None:
         return None
@@ -78,7 +78,9 @@ def compose(reading: Reading) -> Composed | None:
         form = reduced[0]
         valuation.eliminations.append(reduced[1])
     form = replace(form, unknowns=tuple(unknown._replace(owner=_owner(form, unknown)) for unknown in form.unknowns))
-    if not all(term.columns.any() for term in form.terms) or len(form.free) > MOST_FREE or form.has_doubtful_direction:
+    if not all(term.columns.any() for term in form.terms) or len(form.free) > min(most_free, MOST_FREE):
+        return None
+    if form.has_unbalanced_cost or form.has_doubtful_direction:
         return None
     return Composed(reading, form, valuation, builder.duals)
 

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from lrmodel.core.rounding import ROUNDING
-from lrmodel.general.form.blocks import Ball
+from lrmodel.general.form.blocks import Ball, Free, Penalty
 from lrmodel.general.form.cones import Nonnegative
 from lrmodel.general.form.frames import Frame
 from lrmodel.general.form.program import Basis, Program
@@ -18,6 +18,7 @@ from lrmodel.linalg import limits
 from lrmodel.linalg.arrays import EPS, Array
 
 _WEAK = 1e-3  # of the largest singular value: a smaller one calls for new variables
+_FAINT = 1e-8  # of the objective's unit
 _MOST_WORK = 2e8  # rows·columns², which a decomposition takes about a tenth of a second for
 
 
@@ -25,8 +26,8 @@ def decorrelated(frame: Frame) -> Program | None:
     """The frame's program in variables with orthonormal columns, or None if its own are far enough from parallel."""
     form, source = frame.scaled, frame.source
     counts = form.counts
-    # A bound or a ball may be inactive, and then holds no variable in place.
-    limit = form.rows_of(Ball) | (form.rows_of(Nonnegative) & (counts <= 1))
+    # A bound or a ball may be inactive, and then holds no variable in place. Nor does a term of negligible weight.
+    limit = form.rows_of(Ball) | (form.rows_of(Nonnegative) & (counts <= 1)) | _faint_rows(form)
     candidates = np.arange(len(form.c)) < source.own
     for _, part, _ in source.ranks():
         candidates[form.A[part].indices] = False
@@ -55,6 +56,14 @@ def decorrelated(frame: Frame) -> Program | None:
         return None
     matrix = frame.columns[columns, None] * directions / np.where(independent, s, 1)
     return _in_basis(source, Basis(columns, matrix, doubtful), independent)
+
+
+def _faint_rows(form: Program) -> Array:
+    """The rows of squares and norms that resist a move less than a gradient at the level of rounding can drive it."""
+    faint = form.rows_of(Free) & (form.q < _FAINT**2)
+    for rows, block in form.parts:
+        faint[rows] |= isinstance(block, Penalty) and block.weight < _FAINT
+    return faint
 
 
 def _renumbered(labels: Array) -> tuple[Array, Array]:

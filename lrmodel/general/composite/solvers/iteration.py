@@ -81,7 +81,7 @@ class Iteration:
         self._assign_roles()
         self._lay_out_state()
         self.shares = np.ones(len(self.terms))
-        self.gains = np.array([_gain(term, rng) if k in self.split else 1.0 for k, term in enumerate(self.terms)])
+        self.gains = np.array([_gain(term, rng) for term in self.terms])
         self.iterations, self.error = 0, math.inf
         self._start(start or Iterate(np.zeros_like(form.c)))
 

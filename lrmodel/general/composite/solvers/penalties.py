@@ -94,14 +94,14 @@ class Tuner:
 
 
 def _objective_slope(run: Iteration) -> float:
-    """The length of the largest gradient among the objective's terms."""
+    """The length of the largest gradient among the objective's terms. At the optimum, Kᵀy alone could be 0."""
     slopes = [float(np.linalg.norm(run.form.c))]
     for k, term in enumerate(run.terms):
         function = term.function
         if isinstance(function, SemidefiniteTrace):
             slopes.append(function.weight * len(term.offset) ** 0.25)
         elif k not in run.form.level_of and not function.constrains:
-            slopes.append(float(np.linalg.norm(term.adjoint(run.subgradient(k)))))
+            slopes.append(math.sqrt(run.gains[k]) * float(np.linalg.norm(run.subgradient(k))))
     return max(slopes)
 
 

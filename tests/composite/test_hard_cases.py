@@ -100,3 +100,25 @@ def test_a_lone_term_whose_gradient_vanishes():
     result = lr.solve(cp.Problem(cp.Minimize(cp.sigma_max(A @ cp.Variable((22, 22)) - D))), method="splitting")
     assert result.status == "optimal"
     assert result.value == pytest.approx(np.linalg.norm(D - A @ np.linalg.lstsq(A, D)[0], 2), rel=1e-6)
+
+
+@pytest.mark.parametrize(("method", "call"), [("splitting", 6), ("factored", 2)])
+def test_ctrl_c_returns_the_last_iterate(monkeypatch, method, call):
+    from lrmodel.general.composite.solvers import factored, iteration
+
+    owner, name = (iteration.Iteration, "step") if method == "splitting" else (factored._Descent, "round")
+    calls, advance = iter(range(call - 1)), getattr(owner, name)
+
+    def interrupted(self):
+        if next(calls, None) is None:
+            raise KeyboardInterrupt
+        advance(self)
+
+    data = np.random.default_rng(0).normal(size=(14, 12))
+    W = cp.Variable(data.shape)
+    problem = cp.Problem(cp.Minimize(cp.sum(cp.huber(W - data)) + 4 * cp.normNuc(W)))
+    optimum = lr.solve(problem).value
+    monkeypatch.setattr(owner, name, interrupted)
+    with pytest.warns(lr.StoppedWarning, match="interrupted"):
+        result = lr.solve(problem, method=method)
+    assert 0 < result.bound <= optimum <= result.value * (1 + 1e-6) < np.inf

@@ -87,51 +87,89 @@ def _squares(term: Term, rng: np.random.Generator) -> object:
     return float(np.sum(term.linear(rng.standard_normal(term.operator.shape[1])) ** 2) / term.operator.shape[1])
 
 
-def _descend(form: Composite, request: Request) -> Candidates:
-    from lrmodel.linalg.nuclear_descent import NuclearDescent  # it imports numba
+class _Descent:
+    """The descent on a composite form.
 
-    matrix = _matrix(form)
-    assert matrix is not None and matrix.owner is not None
-    loss, penalty = _SmoothPart(form, matrix, request.rng), form.terms[matrix.owner].function.weight  # type: ignore[attr-defined]
-    x = np.zeros_like(form.c) if request.start is None else request.start.x
-    X = LowRank.of(x[matrix.columns].reshape(matrix.shape)) if x.any() else LowRank.zero(loss.pattern.shape, float)
-    run = NuclearDescent(loss.pattern, loss, penalty, X, x[loss.others], request.rng)
-    ys: list[Array] = []
+    Attributes
+    ----------
+    error
+        By about how much the gradient passes the penalty, relative to that.
+    """
 
-    def remember() -> None:
-        """The nuclear norm's own multiplier is whatever makes the Lagrangian's gradient 0, as the certificate finds."""
-        ys[:] = loss.gradients
-        ys.insert(matrix.owner, np.zeros(math.prod(matrix.shape)))  # type: ignore[arg-type]
+    def __init__(self, form: Composite, request: Request) -> None:
+        from lrmodel.linalg.nuclear_descent import NuclearDescent  # it imports numba
 
-    def point() -> Iterate:
-        return Iterate(np.insert(run.c, matrix.columns.start, run.X.dense().ravel()))
-
-    enough, target = (_SETTLED * request.tol) ** 2, request.tol
-    least_error, idle, rounds, reported = math.inf, 0, 0, 0
-    while idle < _PATIENCE:
-        with np.errstate(all="ignore"):
-            run.refine(enough, lambda: request.seconds_left <= 0)
-            before = LowRank.of_product(run.X.U * run.X.s, run.X.V) if run.X.rank else run.X
-            run.proximal_step(remember)
-            value = loss(run.X.on(loss.pattern), run.c)[0] + (norm := penalty * float(run.X.s.sum()))
-        # The step's length shows by how much the gradient passes the penalty.
-        error = run.X.distance(before) / (run.step * penalty)
-        if not math.isfinite(error + value):
-            break
-        idle = 0 if error < 0.5 * least_error or run.X.rank > before.rank else idle + 1
-        least_error, rounds, enough = min(least_error, error), rounds + 1, enough / 4
-        if error < _NEAR and not form.scalable and run.penalty == penalty:
-            cost = _MARGIN_SHARE * request.tolerance.relative(value) * abs(value)
-            run.penalty *= 1 - cost / max(norm, cost / _NEAR, np.finfo(float).tiny)
-        if error <= target or rounds >= request.max_iterations or request.seconds_left <= 0 or idle == _PATIENCE:
-            yield Candidate(point(), Multipliers(list(ys), []), steps=rounds - reported)
-            target, reported = 0.2 * error, rounds
-    start = point() if math.isfinite(value) else request.start
-    return (
-        yield from splitting.SOLVER.run(
-            form, replace(request, start=start, max_iterations=request.max_iterations - reported)
+        matrix = _matrix(form)
+        assert matrix is not None and matrix.owner is not None
+        norm = form.terms[matrix.owner].function
+        assert isinstance(norm, NormPenalty)
+        self._form, self._request, self._matrix, self._place, self._penalty = (
+            form,
+            request,
+            matrix,
+            matrix.owner,
+            norm.weight,
         )
-    )
+        self._loss = loss = _SmoothPart(form, matrix, request.rng)
+        x = np.zeros_like(form.c) if request.start is None else request.start.x
+        X = LowRank.of(x[matrix.columns].reshape(matrix.shape)) if x.any() else LowRank.zero(loss.pattern.shape, float)
+        self._run = NuclearDescent(loss.pattern, loss, norm.weight, X, x[loss.others], request.rng)
+        self._enough = (_SETTLED * request.tol) ** 2
+        self._gradients: list[Array] = []
+        self.rounds, self.error, self.rank_grew = 0, math.inf, False
+
+    @np.errstate(all="ignore")
+    def round(self) -> None:
+        """L-BFGS, and then a proximal step, whose length gives the error."""
+        run, loss = self._run, self._loss
+        run.refine(self._enough, lambda: self._request.seconds_left <= 0)
+        before = LowRank.of_product(run.X.U * run.X.s, run.X.V) if run.X.rank else run.X
+        run.proximal_step(self._remember_gradients)
+        norm = self._penalty * float(run.X.s.sum())
+        value = loss(run.X.on(loss.pattern), run.c)[0] + norm
+        self.error = run.X.distance(before) / (run.step * self._penalty) if math.isfinite(value) else math.nan
+        self.rounds, self.rank_grew, self._enough = self.rounds + 1, run.X.rank > before.rank, self._enough / 4
+        # Multipliers that cannot be scaled down need a margin in the penalty.
+        if self.error < _NEAR and not self._form.scalable and run.penalty == self._penalty:
+            cost = _MARGIN_SHARE * self._request.tolerance.relative(value) * abs(value)
+            run.penalty *= 1 - cost / max(norm, cost / _NEAR, np.finfo(float).tiny)
+
+    def _remember_gradients(self) -> None:
+        self._gradients = self._loss.gradients
+
+    def point(self) -> Iterate:
+        """The iterate, in the form's coordinates."""
+        return Iterate(np.insert(self._run.c, self._matrix.columns.start, self._run.X.dense().ravel()))
+
+    def candidate(self, steps: int) -> Candidate:
+        """The nuclear norm's own multiplier is whatever makes the Lagrangian's gradient 0, as the certificate finds."""
+        ys = list(self._gradients)
+        ys.insert(self._place, np.zeros(math.prod(self._matrix.shape)))
+        return Candidate(self.point(), Multipliers(ys, []), steps=steps)
+
+
+def _descend(form: Composite, request: Request) -> Candidates:
+    """A candidate is costly to judge, so one is offered only when it may close the gap or be the last."""
+    descent, start = _Descent(form, request), request.start
+    target, least_error, idle, reported = request.tol, math.inf, 0, 0
+    while idle < _PATIENCE:
+        try:
+            descent.round()
+        except KeyboardInterrupt:
+            if descent.rounds:
+                yield descent.candidate(descent.rounds - reported)
+            raise
+        if not math.isfinite(descent.error):
+            break
+        idle = 0 if descent.error < 0.5 * least_error or descent.rank_grew else idle + 1
+        least_error = min(least_error, descent.error)
+        last = descent.rounds >= request.max_iterations or request.seconds_left <= 0 or idle == _PATIENCE
+        if descent.error <= target or last:
+            candidate = descent.candidate(descent.rounds - reported)
+            start, target, reported = candidate.point, 0.2 * descent.error, descent.rounds
+            yield candidate
+    rest = replace(request, start=start, max_iterations=request.max_iterations - reported)
+    return (yield from splitting.SOLVER.run(form, rest))
 
 
 def _is_faster(form: Composite) -> bool:

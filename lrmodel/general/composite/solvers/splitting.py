@@ -8,14 +8,14 @@ import numpy as np
 from lrmodel.core.form import Candidate
 from lrmodel.core.solver import Candidates, Request, Solver
 from lrmodel.general.composite.form import Composite, Iterate, Term
-from lrmodel.general.composite.solvers.feasibility import Repair
 from lrmodel.general.composite.solvers.iteration import Iteration
+from lrmodel.general.composite.solvers.margins import Margins
 from lrmodel.general.composite.solvers.penalties import Tuner
+from lrmodel.general.composite.solvers.repair import Repair
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.conjugate_gradients import solve_semidefinite
 
 _NEAR = 1e-3  # the error from which the optimum is known well enough to set margins
-_MARGIN_SHARE = 0.6  # of `tol`: what the margins may cost
 _FIRST_OFFER = 3  # times `tol`: the error at which to try a certificate
 _HOPEFUL = 100  # times `tol`: the error below which to try one now and then, since a slow error may matter little
 _FINEST = 1e-14  # an error that is rounding
@@ -32,14 +32,9 @@ def _run(form: Composite, request: Request) -> Candidates:
     repair, tol = Repair(run), request.tol
     tune = Tuner(run, warm=request.start is not None and request.start.penalties is not None)
     diverges = _Divergence(run)
-    share, cost = _MARGIN_SHARE, math.nan
+    margins = Margins(run, repair.unmet, request.tolerance)
     target, offered, reported = _FIRST_OFFER * tol, 0, 0
     least_error, least_gap, improved = math.inf, math.inf, 0
-
-    @np.errstate(all="ignore")
-    def affordable() -> float:
-        value = run.objective()
-        return share * request.tolerance.relative(value) * abs(value) if math.isfinite(value) else 0.0
 
     while True:
         try:
@@ -48,14 +43,18 @@ def _run(form: Composite, request: Request) -> Candidates:
                 tune()
         except np.linalg.LinAlgError:
             return False
+        except KeyboardInterrupt:
+            if run.iterations > reported:  # the driver hears seldom, so it is told of the last iterate first
+                yield _candidate(run, repair, run.iterations - reported, promising=False)
+            raise
         if not math.isfinite(run.error):
             return False
         if run.error < 0.5 * least_error:
             least_error, improved = run.error, run.iterations
         stalled = run.error < _FINEST or run.iterations > 2 * improved + _PATIENCE or diverges()
         last = stalled or run.iterations >= request.max_iterations or request.seconds_left <= 0
-        if run.error < max(_NEAR, target) and math.isnan(cost) and not last:
-            repair.set_margins(cost := affordable(), tol)
+        if run.error < max(_NEAR, target) and not (margins.are_set or last):
+            margins.set()
             continue
 
         overdue = run.iterations >= max(1.25 * offered, offered + 40, 60) or tune.ends_a_stage
@@ -74,10 +73,7 @@ def _run(form: Composite, request: Request) -> Candidates:
             least_gap, improved = gap, run.iterations
         # The gap falls with the error. Where there is no gap yet, the error is still above the margins.
         target = run.error * (float(np.clip(0.7 * tol / gap, 0.03, 0.7)) if 0 < gap < math.inf else 0.2)
-        if 1e3 * run.error < gap < 10 * tol:  # the margins cost more than was thought
-            share /= 2
-        if not 0.7 * cost < affordable() < 1.5 * cost or (gap == math.inf and run.error < 0.01 * tol):
-            repair.set_margins(cost := affordable(), tol)
+        margins.review(gap)
 
 
 def _cold_start(form: Composite) -> Iterate:

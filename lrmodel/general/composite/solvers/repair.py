@@ -1,4 +1,4 @@
-"""How an iterate becomes a point that meets every constraint to rounding, and its multipliers a bound.
+"""How an iterate becomes a point that meets every constraint to rounding.
 
 For each variable one inequality holds exactly, by taking the variable from that term's copy or by clipping it to its
 bounds. Equations are met by a least change. All other inequalities are solved with a margin, so that they hold once
@@ -13,8 +13,6 @@ from lrmodel.general.composite.form import Term, Unknown
 from lrmodel.general.composite.functions.box import Box
 from lrmodel.general.composite.functions.eigenvalues import SemidefiniteTrace
 from lrmodel.general.composite.functions.logarithm import NegativeLog
-from lrmodel.general.composite.functions.norms import NormBall
-from lrmodel.general.composite.functions.squares import SumOfSquares
 from lrmodel.general.composite.solvers.face import on_the_face
 from lrmodel.general.composite.solvers.iteration import Iteration
 from lrmodel.linalg.arrays import EPS, Array
@@ -23,13 +21,16 @@ from lrmodel.linalg.conjugate_gradients import solve_semidefinite
 _ROUNDS, _STEPS = 6, 100
 _NEGLIGIBLE = 100  # times the error: an eigenvalue this small, relative to the largest, may be meant to be 0
 _RELUCTANCE = 1e-4  # of a variable of low rank to move, where another can do it
-_MOST_FLATTENING = 0.01  # of a function
-_MOST_NARROWING = 10  # times `tol`, of the size of a constraint's terms
-_WIDEST = 0.01  # of that size, however loose `tol` is: a wider margin often leaves no point
 
 
 class Repair:
-    """The repair of one run's iterates."""
+    """The repair of one run's iterates.
+
+    Attributes
+    ----------
+    unmet
+        The places of the inequalities that it does not meet, and that therefore need a margin.
+    """
 
     def __init__(self, run: Iteration) -> None:
         self._run, form, terms = run, run.form, run.terms
@@ -42,54 +43,30 @@ class Repair:
             self._low[term.operator.indices] = term.function.low
             self._high[term.operator.indices] = term.function.high
 
-        self._narrowed = [k for k, term in enumerate(terms) if term.function.constrains and k not in equations]
+        self.unmet = [k for k, term in enumerate(terms) if term.function.constrains and k not in equations]
         self._sources: list[tuple[Unknown, int]] = []
         self._cone: Term | None = None
         for unknown in form.unknowns:
-            copies = [k for k in run.split if _is_copy(terms[k], unknown)]
-            sets = [k for k in copies if k in self._narrowed and k not in bounds]
-            # A loss has no value at the very edge of its domain.
-            sets = [k for k in sets if k not in form.level_of and not isinstance(terms[k].function, NegativeLog)]
-            if sets and self._equations and self._narrowed == sets and _is_cone(terms[sets[0]], self._equations):
-                self._cone = terms[sets[0]]
-            if sets and (self._cone or not any(term.columns[unknown.columns].any() for term in self._equations)):
-                self._sources.append((unknown, sets[0]))
-                self._narrowed.remove(sets[0])
-                continue
-            if unknown.owner in copies:
-                self._sources.append((unknown, unknown.owner))
-            self._narrowed = [
-                k for k in self._narrowed if not (k in bounds and terms[k].columns[unknown.columns].any())
-            ]
+            self._choose_source(unknown, bounds)
 
-        # Multipliers that cannot be scaled down need room for the gradient that they take up.
-        elastic = [] if form.scalable else form.elastic
-        self._flattened = [k for k in elastic if k not in form.level_of and _has_edge(terms[k])]
-
-    @np.errstate(all="ignore")
-    def set_margins(self, cost: float, tol: float) -> None:
-        """Change the run's problem so that its optimum moves by about `cost` in all."""
-        run = self._run
-        count = len(self._narrowed) + len(self._flattened) + len(run.levels)
-        if not (count and 0 < cost < np.inf):
+    def _choose_source(self, unknown: Unknown, bounds: list[int]) -> None:
+        """Take a variable from the copy in one of its sets. Failing that, take its owner's copy and clip that."""
+        run, terms = self._run, self._run.terms
+        copies = [k for k in run.split if _is_copy(terms[k], unknown)]
+        sets = [k for k in copies if k in self.unmet and k not in bounds]
+        # A loss has no value at the very edge of its domain.
+        sets = [k for k in sets if k not in run.form.level_of and not isinstance(terms[k].function, NegativeLog)]
+        in_equations = any(term.columns[unknown.columns].any() for term in self._equations)
+        if in_equations and sets and self.unmet == sets and _is_cone(terms[sets[0]], self._equations):
+            self._cone, in_equations = terms[sets[0]], False
+        if sets and not in_equations:
+            self._sources.append((unknown, sets[0]))
+            self.unmet.remove(sets[0])
             return
-        cost /= count
-        for k in self._narrowed:
-            weight = run.levels[run.form.level_of[k]].multiplier if k in run.form.level_of else 1.0
-            term = run.terms[k]
-            price = weight * term.function.price(run.subgradient(k) / weight)
-            # A constraint that has barely begun to bind would otherwise get a margin as large as its terms.
-            widest = min(_MOST_NARROWING * tol, _WIDEST) * np.linalg.norm(
-                term.magnitudes @ np.abs(run.x) + np.abs(term.offset)
-            )
-            widest /= 1 if isinstance(term.function, NormBall) else np.sqrt(len(term.offset))
-            run.replace_function(k, term.function.narrowed(min(cost / price, widest) if price > 0 else widest))
-        for k in self._flattened:
-            run.shares[k] = 1 - cost / max(run.terms[k].function.value(run.argument(k)), cost / _MOST_FLATTENING)
-        for level, projection in zip(run.form.levels, run.levels, strict=True):
-            size = sum(abs(run.terms[k].function.value(run.argument(k))) for k in level.members)
-            projection.limit = level.limit - min(cost / projection.multiplier, _MOST_FLATTENING * size)
-        run.forget()
+        if unknown.owner in copies:
+            self._sources.append((unknown, unknown.owner))
+        clipped = [k for k in bounds if terms[k].columns[unknown.columns].any()]
+        self.unmet = [k for k in self.unmet if k not in clipped]
 
     def point(self) -> Array:
         """The run's iterate, repaired."""
@@ -132,11 +109,6 @@ class Repair:
                 x + step(solve_semidefinite(times, -errors, scales.__mul__, accuracy, _STEPS)), self._low, self._high
             )
         return x
-
-
-def _has_edge(term: Term) -> bool:
-    """Whether some multipliers are outside the domain of a coercive term's conjugate."""
-    return not isinstance(term.function, Box | NormBall | SumOfSquares)
 
 
 def _is_bounds(term: Term) -> bool:

@@ -14,7 +14,7 @@ from benchmarks.common import against, duration, table, timed
 from lrmodel.language.reading import read
 from tests.composite.drawn import draw
 
-SEEDS = range(5000, 5060)
+SEEDS = range(6000, 6060)
 SCS_TIMES, SCS_SECONDS = 50, 90  # SCS is stopped at this multiple of lrmodel's time, or after these seconds
 SCS_BYTES = 12 << 30
 

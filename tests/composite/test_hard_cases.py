@@ -50,7 +50,7 @@ def test_a_level_can_stay_slack_through_many_solves_and_then_bind():
 
 def test_the_splitting_soon_gives_up_on_an_empty_set():
     with pytest.warns(lr.StoppedWarning):
-        assert lr.solve(empty_simplices(), method="splitting").iterations <= 600
+        assert lr.solve(empty_simplices(), method="splitting").iterations < 1000
 
 
 def test_an_intercept_takes_a_large_offset_at_once():

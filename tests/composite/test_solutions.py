@@ -184,6 +184,12 @@ def test_phase_retrieval_whose_only_feasible_point_has_rank_one():
     np.testing.assert_allclose(H.value, np.outer(signal, signal.conj()), atol=1e-9)
 
 
+def test_effects_under_a_map_with_one_dominant_direction():
+    """All entries of the map are positive, so it sees a common level far more than anything else."""
+    problem = draw(0, (300, 320), Choice("Kullback–Leibler", "a dense map", "effects", "nothing")).build()
+    assert_agrees(problem, lr.solve(problem, max_iterations=300), clarabel(problem)[0])
+
+
 def test_a_maximum():
     problem = cp.Problem(cp.Maximize(cp.sum(cp.log1p(X)) - NORM - FIT), [X <= 1])
     optimum, _ = clarabel(problem)

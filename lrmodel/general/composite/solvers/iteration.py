@@ -16,6 +16,7 @@ from lrmodel.general.composite.functions.squares import SumOfSquares
 from lrmodel.general.composite.solvers.levels import LevelProjection, Member
 from lrmodel.general.composite.solvers.metrics import DiagonalMetric, metrics_for
 from lrmodel.general.composite.solvers.paths import AlongPaths, along_paths
+from lrmodel.language.operators import Lazy
 from lrmodel.linalg.anderson import Anderson
 from lrmodel.linalg.arrays import Array
 
@@ -232,8 +233,7 @@ class Iteration:
 
 
 def _gain(term: Term, rng: np.random.Generator) -> float:
-    if term.gram_diagonal is not None:
-        return float(term.gram_diagonal @ term.gram_diagonal / (term.gram_diagonal.sum() or 1)) or 1.0
-    image = term.linear(rng.standard_normal(term.operator.shape[1]))
-    back = term.adjoint(image)
-    return float(back @ back / (image @ image or 1)) or 1.0
+    """The mean of the Gram matrix's eigenvalues that can be nonzero. The largest may be far from typical."""
+    K = term.operator
+    entries = term.linear(rng.standard_normal(K.shape[1])) if isinstance(K, Lazy) else K.data
+    return float(entries @ entries) / min(len(term.offset), int(np.count_nonzero(term.columns))) or 1.0

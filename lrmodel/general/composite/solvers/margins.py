@@ -29,14 +29,15 @@ class Margins:
         elastic = [] if form.scalable else [k for k in form.elastic if k not in form.level_of]
         # The conjugates of these are finite everywhere.
         self._flattened = [k for k in elastic if not isinstance(run.terms[k].function, Box | NormBall | SumOfSquares)]
-        self._share, self._cost = _SHARE, 0.0
+        self._share, self._cost, self._too_wide = _SHARE, 0.0, math.inf
         self.are_set = False
 
     def review(self, gap: float) -> None:
         """Set them anew if the certificate's gap, or a better estimate of the optimum, shows them to be wrong."""
         error, tol = self._run.error, self._tolerance.tol
-        if 1e3 * error < gap < 10 * tol:  # they cost more than was thought
-            self._share /= 2
+        # They cost more than was thought. The gap is the best so far, so only a new one says that of the present ones.
+        if 1e3 * error < gap < min(10 * tol, 0.9 * self._too_wide):
+            self._share, self._too_wide = self._share / 2, gap
         outdated = not 0.7 * self._cost < self._affordable() < 1.5 * self._cost
         if outdated or (gap == math.inf and error < 0.01 * tol):
             self.set()

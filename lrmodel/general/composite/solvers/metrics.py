@@ -4,6 +4,7 @@ M has one block for each variable, and one for all the free variables together. 
 structure allows. Elsewhere the excess is a proximal term, which slows the iteration but leaves its limit alone.
 """
 
+import contextlib
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -14,7 +15,8 @@ import numpy as np
 import scipy.linalg
 
 from lrmodel.general.composite.form import Composite, Term, Unknown
-from lrmodel.language.operators import Added, Lazy, Product, Stacked, factors_of
+from lrmodel.language.compiled import compiled
+from lrmodel.language.operators import Added, Lazy, Product, Stacked, columns_of, factors_of
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.operators import ritz
 
@@ -25,6 +27,8 @@ _RIDGE = 1e-9
 _DENSE_SHARE = 0.2  # of nonzeros, from which a sparse matrix counts as dense
 _FEW_ROWS = 300  # of a dense map, up to which its decomposition costs little
 _LEADING, _EVEN = 8, 3  # eigenvalues of a larger one, and the most that the last may be over the mean of the rest
+_MOST_BORDER = 1_500_000  # entries of the dense block between a variable and the free ones
+_BORDER_SAFETY = (1.001, 1.1, 2, 10)
 _MOST_ORDER = 3000  # of a Gram matrix that is decomposed
 
 # A solve at new Parameter values meets the same products again.
@@ -71,10 +75,11 @@ class DenseMetric(Metric):
     def __init__(self, form: Composite) -> None:
         self.columns, self._grams, self.places = form.free, form.free_grams, list(form.free_grams)
 
-    def update(self, weights: Array) -> None:
+    def update(self, weights: Array, less: Array | float = 0.0) -> None:
         M = sum((weights[k] * gram for k, gram in self._grams.items()), np.zeros((len(self.columns),) * 2))
         self.diagonal = np.where(M.diagonal() > 0, M.diagonal(), 1)
         np.fill_diagonal(M, (1 + _RIDGE) * self.diagonal)
+        M -= less
         self._factor = scipy.linalg.cholesky(M, check_finite=False)
 
     def solve(self, gradient: Array) -> Array:
@@ -142,10 +147,54 @@ class KroneckerMetric(Metric):
         self._spectrum = self._spectrum.scaled(factor)
 
 
+class BorderedMetric(Metric):
+    """A variable under dense products and the free variables together, as in A @ (X + effects).
+
+    In separate blocks, a trade between the two would meet the products' largest eigenvalue, although no loss sees it.
+    """
+
+    def __init__(self, inner: KroneckerMetric, border: DenseMetric, terms: list[Term]) -> None:
+        self._inner, self._border = inner, border
+        self.columns = np.concatenate([np.arange(inner.columns.start, inner.columns.stop), border.columns])
+        self.places = sorted({*inner.places, *border.places})
+        self._ties = {k: self._tie(terms[k]) for k in inner.places if k in border.places}
+
+    def _tie(self, term: Term) -> Array:
+        """The rows of a term's Gram matrix for the free coordinates, in the variable's columns."""
+        free = compiled(columns_of(term.operator, self._border.columns))
+        units = np.eye(len(self._border.columns))
+        return np.array([term.adjoint(free.forward(unit))[self._inner.columns] for unit in units])
+
+    def update(self, weights: Array) -> None:
+        tie = np.sum([weights[k] * each for k, each in self._ties.items()], axis=0)
+        for factor in _BORDER_SAFETY:  # the inner block rests on estimates, and the Schur complement must be definite
+            self._inner.update(factor * weights)
+            self._solved = np.array([self._inner.solve(row) for row in tie])
+            with contextlib.suppress(np.linalg.LinAlgError):
+                self._border.update(weights, less=self._solved @ tie.T)
+                break
+        else:
+            raise np.linalg.LinAlgError("the metric is not definite")
+        self.diagonal = np.concatenate([self._inner.diagonal, self._border.diagonal])
+
+    def solve(self, gradient: Array) -> Array:
+        own, free = np.split(gradient, [len(self._inner.diagonal)])
+        border = self._border.solve(free - self._solved @ own)
+        return np.concatenate([self._inner.solve(own) - border @ self._solved, border])
+
+
 def metrics_for(form: Composite, terms: list[Term], rng: np.random.Generator) -> list[Metric]:
     """The blocks of M. A term that reads b of them must be given b times its weight, since ‖Σ uⱼ‖² ≤ b·Σ ‖uⱼ‖²."""
     owned = [_metric(terms, unknown, rng) for unknown in form.unknowns if unknown.owner is not None]
-    return [*owned, *([DenseMetric(form)] if len(form.free) else [])]
+    if not len(form.free):
+        return owned
+    border = DenseMetric(form)
+    for metric in owned:
+        if isinstance(metric, KroneckerMetric) and set(metric.places) & set(border.places):
+            size = (metric.columns.stop - metric.columns.start) * len(form.free)
+            if size <= _MOST_BORDER:
+                return [BorderedMetric(metric, border, terms), *(other for other in owned if other is not metric)]
+    return [*owned, border]
 
 
 def _metric(all_terms: list[Term], unknown: Unknown, rng: np.random.Generator) -> Metric:

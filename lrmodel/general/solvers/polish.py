@@ -176,8 +176,9 @@ def _tangent(layout: Layout, Z: Array, U: Array, V: Array) -> _Face:
 
     def normal(v: Array) -> Array:
         W = layout.unpack(v)
-        W = W - U @ (adjoint(U) @ W)
-        return layout.pack(W - (W @ V) @ adjoint(V))
+        rows, columns = adjoint(U) @ W, W @ V
+        # Both projections in one product, since writing a whole matrix takes longer than the arithmetic.
+        return layout.pack(W - np.hstack([U, columns - U @ (rows @ V)]) @ np.vstack([rows, adjoint(V)]))
 
     # Unlike U Σ Vᴴ, this product is accurate in each row and column, however small that is.
     left, right = Z @ V, adjoint(U) @ Z

@@ -107,7 +107,8 @@ class Recurrence:
 def find(matrix: Any, offset: Array, shape: tuple[int, ...], rank: int) -> Recurrence | None:
     """The recurrence in a rank limit on the matrix whose entries are `matrix` @ x + `offset`, if there is one."""
     varies = np.diff(matrix.indptr) > 0
-    if not 0 < rank < min(shape) or offset[~varies].any() or 2 * len(np.unique(matrix.indices)) > len(offset):
+    unknowns = np.count_nonzero(np.bincount(matrix.indices))
+    if not 0 < rank < min(shape) or offset[~varies].any() or 2 * unknowns > len(offset):
         return None
     # Entries are one parameter if they agree at a random point.
     probe = (matrix @ np.random.default_rng(0).random(matrix.shape[1]))[varies]

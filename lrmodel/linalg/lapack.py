@@ -22,11 +22,3 @@ def basis(A: Array) -> Array:
     work = 64 * A.shape[1]  # room for blocked code
     reflectors, scales, *_ = routine("geqrf", A.dtype)(A, work)
     return np.ascontiguousarray(routine("orgqr", A.dtype)(reflectors, scales, work, overwrite_a=True)[0])
-
-
-def eigenpairs(H: Array) -> tuple[Array, Array]:
-    """The eigenvalues of a Hermitian matrix, descending, and its eigenvectors."""
-    values, V, failed = routine("heevd" if H.dtype.kind == "c" else "syevd", H.dtype)(H)
-    if failed:
-        raise np.linalg.LinAlgError("Eigenvalues did not converge")
-    return values[::-1], V[:, ::-1]

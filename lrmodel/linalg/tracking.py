@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lrmodel.linalg import lapack
 from lrmodel.linalg.arrays import Array, adjoint
 from lrmodel.linalg.operators import GUARD
 
@@ -36,7 +35,7 @@ class Tracker:
             # An eigenvalue below the filter's interval grows as the leading ones do, and crowds them out.
             enough = not new[-GUARD // 2 :].any() and values[-1] > self._least
         if not enough:
-            values, V = lapack.eigenpairs(H)
+            values, V = _eigenpairs(H)
             new, self._age = change(values), 0
             self._least = values[-1] - 0.5 * abs(values[-1]) if values[-1] < 0 else 0.0
         width = min(int(np.count_nonzero(new)) + GUARD, len(values))
@@ -51,6 +50,12 @@ class Tracker:
         before, V = V, (H @ V - centre * V) / radius
         for _ in range(degree - 1):
             before, V = V, (H @ V - centre * V) * (2 / radius) - before
-        Q = lapack.basis(V)
-        values, W = lapack.eigenpairs(adjoint(Q) @ (H @ Q))
+        Q = np.linalg.qr(V)[0]
+        values, W = _eigenpairs(adjoint(Q) @ (H @ Q))
         return values, Q @ W
+
+
+def _eigenpairs(H: Array) -> tuple[Array, Array]:
+    """Descending. By numpy, like the products: scipy has BLAS threads of its own, which would compete for the cores."""
+    values, V = np.linalg.eigh(H)
+    return values[::-1], V[:, ::-1]

@@ -118,9 +118,10 @@ def test_the_compiled_loss_is_the_forms(kind, size):
     x, b = size * rng.standard_normal(len(choices.pattern)), size**0.5 * rng.standard_normal(len(form.zero().b))
     logs, (value, y, pull) = choices.log_probabilities(x, b), Loss(form)(x, choices.by_option @ b)
     r = form.surprise(np.exp(logs))
-    assert value == pytest.approx(-logs[form.chosen].sum(), rel=1e-12)
+    least = np.linalg.lstsq(choices.by_option.toarray(), choices.by_option @ b)[0]  # the same intercepts, at least cost
+    assert value == pytest.approx(-logs[form.chosen].sum() + least @ least / 2, rel=1e-12)
     np.testing.assert_allclose(
-        [*y, *(pull @ choices.by_option)], [*(r @ choices.loadings), *(r @ choices.intercepts)], atol=1e-9
+        [*y, *(pull @ choices.by_option)], [*(r @ choices.loadings), *(r @ choices.intercepts - least)], atol=1e-9
     )
 
 

@@ -57,7 +57,7 @@ def test_ctrl_c_in_the_first_categorical_fit_still_gives_a_result(monkeypatch):
     def interrupted(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("lrmodel.models.categorical.solvers.factored._refine", interrupted)
+    monkeypatch.setattr("lrmodel.linalg.nuclear_descent.NuclearDescent.refine", interrupted)
     with pytest.warns(lr.StoppedWarning):
         assert CHOOSING[1]().solve().outcome.ending is Ending.INTERRUPTED
 

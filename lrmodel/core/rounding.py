@@ -15,6 +15,7 @@ SINGLE_PRECISION = 1e-6
 # A point counts for at most this many times the size that the data call for. Otherwise one that has run off along a
 # flat direction would earn any amount of rounding.
 RUN_OFF = 1e3
+GRADIENT_REACH = 10  # a gradient at the level of rounding is charged over this many times the size of x
 
 
 class Enclosure(NamedTuple):

@@ -12,12 +12,11 @@ import numpy as np
 
 from lrmodel.core.certificate import Evidence, Lower, Upper
 from lrmodel.core.form import Candidate
-from lrmodel.core.rounding import ROUNDING, Enclosure
+from lrmodel.core.rounding import GRADIENT_REACH, ROUNDING, Enclosure
 from lrmodel.general.form.general import DualPoint, General, Point
 from lrmodel.general.form.program import Program
 from lrmodel.linalg.arrays import EPS, Array
 
-_REACH = 10  # a gradient at the level of rounding is charged over this many times the size of x
 _RAY_ERROR = 1e-12  # of a row's terms: how closely a ray must meet it
 _RAY_SLOPE = 1e-6  # of its terms: how clearly a ray must fall or rise
 
@@ -89,7 +88,7 @@ def lower(
         return Lower(estimate=-math.inf if dual.ray else frame.value(value))
     # y lies in a cone only up to the rounding of the block's largest entry, which each row of the block then pays for.
     size = float(abs(convex.c) @ abs(x) + abs(z) @ (abs(convex.q * z) + convex.local_sizes(y))) + sum(conjugates)
-    rounding = 4 * EPS * size + _REACH * float(abs(gradient) @ (1 + abs(x)))
+    rounding = 4 * EPS * size + GRADIENT_REACH * float(abs(gradient) @ (1 + abs(x)))
     bound = value - rounding
     # The frame's constants are sums of larger numbers, and carry their rounding.
     exposure = float(abs(convex.q * z + y) @ frame.terms)
@@ -99,7 +98,7 @@ def lower(
         return Lower(math.inf, Evidence.FLOAT, dual) if clear else Lower()
     shift = float(abs(program.c) @ abs(frame.centre)) + abs(program.constant)
     bound = frame.value(bound - EPS * exposure) - EPS * shift
-    return Lower(bound, Evidence.FLOAT, dual, rounding=frame.unit * min(2 * rounding, _REACH * ROUNDING))
+    return Lower(bound, Evidence.FLOAT, dual, rounding=frame.unit * min(2 * rounding, GRADIENT_REACH * ROUNDING))
 
 
 def _falls_for_ever(form: Program, ray: Array) -> bool:

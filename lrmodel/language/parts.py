@@ -11,6 +11,8 @@ from lrmodel.language.norms import Norm
 from lrmodel.language.sums import Sum
 from lrmodel.language.trees import domains
 
+MOST_SEPARATE = 6  # terms or conditions of one kind. More are joined, so that a loop costs what a vectorised model does
+
 
 @dataclass(frozen=True, eq=False)
 class Condition:
@@ -94,3 +96,7 @@ class ProblemReduction(Reduction):
     """The reduction of a cvxpy problem. Points are the variables' values by id, and duals the constraints' by id."""
 
     reading: Reading
+
+    @property
+    def objective(self) -> Objective:
+        return self.reading.user_objective()

@@ -20,6 +20,7 @@ _BOLD = 0.5  # the first step to try, over the loss's mean curvature in X, which
 _SWEEPS = 2  # of subspace iteration, for each proximal step
 _NO_HARM = 1e-12  # a relative rise that may be the rounding of a long sum
 _SHORTEST = 1e-9  # of the first step
+SETTLED = 0.3  # times tol, squared: the dual point needs the gradient itself to be this small
 FIRST_STEPS = 30  # of L-BFGS between proximal steps
 _GROWTH, _MOST_STEPS = 3, 500  # of those once the rank has settled: a restart loses what slow directions need
 

@@ -11,13 +11,12 @@ import numpy as np
 
 from lrmodel.core.certificate import Evidence, Lower, Upper
 from lrmodel.core.form import Candidate
-from lrmodel.core.rounding import ROUNDING, SUMMATION_ERROR, Enclosure
+from lrmodel.core.rounding import GRADIENT_REACH, ROUNDING, SUMMATION_ERROR, Enclosure
 from lrmodel.general.composite.form import Composite, Iterate, Multipliers
 from lrmodel.language.operators import adjoint_times
 from lrmodel.linalg.arrays import EPS, Array
 from lrmodel.linalg.conjugate_gradients import solve_semidefinite
 
-_REACH = 10  # a gradient at the level of rounding is charged over this many times the size of x
 _ROUNDS, _STEPS = 5, 200
 _ONE_SIDED = 1 - 1e-9  # of the sizes of its terms: in such a sum, none cancel
 _LARGE = 100_000  # coordinates
@@ -83,7 +82,7 @@ def lower(
         parts += [float(y @ term.offset), -weight * conjugate]
         size += float(np.abs(y) @ np.abs(term.offset))
     x = np.abs(candidate.point.x)
-    rounding = ROUNDING * (size + sum(map(abs, parts))) + _REACH * ROUNDING * float(terms @ x)
+    rounding = ROUNDING * (size + sum(map(abs, parts))) + GRADIENT_REACH * ROUNDING * float(terms @ x)
     bound = sum(parts) - rounding
     return Lower(bound, Evidence.FLOAT, Multipliers(ys, levels), scaling) if math.isfinite(bound) else Lower()
 

@@ -15,13 +15,12 @@ from lrmodel.general.composite.functions.box import Box
 from lrmodel.general.composite.functions.eigenvalues import SemidefiniteTrace
 from lrmodel.general.composite.functions.norms import NormBall, NormPenalty, RowBalls
 from lrmodel.general.composite.functions.rules import as_rows, entries
-from lrmodel.general.composite.joining import MOST_SEPARATE
 from lrmodel.general.composite.terms import term_of, terms_of, without_linear_part
 from lrmodel.language import agreement
 from lrmodel.language.affine import Affine, stacked
 from lrmodel.language.internals import kind
 from lrmodel.language.operators import adjoint_times, selection
-from lrmodel.language.parts import Condition, Reading
+from lrmodel.language.parts import MOST_SEPARATE, Condition, Reading
 from lrmodel.language.sums import Sum
 from lrmodel.language.trees import curved_atoms
 from lrmodel.linalg.arrays import Array
@@ -63,11 +62,11 @@ class ConstraintTerms:
         if (bounds.low > bounds.high).any():
             return False
         self._add_bounds(bounds)
-        return (
-            all(map(self._add_semidefinite, reading.of_kind("semidefinite")))
-            and all(map(self._add_ball, reading.of_kind("norm")))
-            and all(self._add_row_balls(c) or self._add_level(c) for c in reading.rest if not sides[c.id])
-        )
+        for condition in reading.of_kind("semidefinite"):
+            self._add_semidefinite(condition)
+        if not all(map(self._add_ball, reading.of_kind("norm"))):
+            return False
+        return all(self._add_row_balls(c) or self._add_level(c) for c in reading.rest if not sides[c.id])
 
     def _add_linear(self, run: list[Condition]) -> None:
         of = stacked([condition.of for condition in run], self.reading.space.size)
@@ -89,7 +88,7 @@ class ConstraintTerms:
                 self.terms.append(Term(box, selection(columns, len(bounds.low)), np.zeros(len(columns))))
         self.duals.append(partial(_bound_duals, bounds, boxes))
 
-    def _add_semidefinite(self, condition: Condition) -> bool:
+    def _add_semidefinite(self, condition: Condition) -> None:
         """The nuclear norm of a semidefinite matrix is its trace, so the two become one term."""
         of = condition.of
         twins = (k for k, term in enumerate(self.terms) if _is_nuclear_norm_of(term, of))
@@ -100,7 +99,6 @@ class ConstraintTerms:
         function = SemidefiniteTrace(weight, is_complex=of.is_complex)
         self.terms[place : place + 1] = [term_of(function, of)]
         self.duals.append(partial(_semidefinite_dual, place, condition.source.id, function))
-        return True
 
     def _borrow_trace(self, of: Affine) -> float:
         """Move a multiple of a matrix's trace from the linear part to its set, which becomes coercive. Returns it."""

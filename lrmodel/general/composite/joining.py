@@ -9,9 +9,8 @@ from lrmodel.general.composite.form import Term
 from lrmodel.general.composite.functions.base import Function
 from lrmodel.general.composite.functions.norms import NormPenalty, RowNorms
 from lrmodel.language import operators
+from lrmodel.language.parts import MOST_SEPARATE
 from lrmodel.linalg.layouts import Length
-
-MOST_SEPARATE = 6  # terms of one kind
 
 
 def joined(terms: list[Term]) -> list[Term]:

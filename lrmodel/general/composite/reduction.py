@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from lrmodel.core.loop import Outcome
-from lrmodel.core.tolerance import Objective
 from lrmodel.general.composite.constraints import ConstraintTerms, Duals
 from lrmodel.general.composite.elimination import Elimination
 from lrmodel.general.composite.form import Composite, Iterate, Term, Unknown
@@ -39,10 +38,6 @@ class Composed(ProblemReduction):
 
     def point(self, point: Iterate) -> dict[int, Array]:
         return self.reading.space.values(self.valuation.coordinates(point.x))
-
-    @property
-    def objective(self) -> Objective:
-        return self.reading.user_objective()
 
     def dual(self, outcome: Outcome) -> dict[int, Any] | None:
         lower = outcome.lower

@@ -11,7 +11,6 @@ import numpy as np
 
 from lrmodel.core.families import structure_finders
 from lrmodel.core.loop import Outcome
-from lrmodel.core.tolerance import Objective
 from lrmodel.general.form import cones
 from lrmodel.general.form.blocks import Ball, Block, Free, Penalty, Zero
 from lrmodel.general.form.collinearity import decorrelated
@@ -25,13 +24,11 @@ from lrmodel.general.lowering.feasibility import Constraints
 from lrmodel.general.lowering.graphs import graph_of
 from lrmodel.general.lowering.judge import ExpressionJudge
 from lrmodel.language.affine import Affine
-from lrmodel.language.parts import Condition, ProblemReduction, Reading
+from lrmodel.language.parts import MOST_SEPARATE, Condition, ProblemReduction, Reading
 from lrmodel.linalg import limits, sparse_rows
 from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.balancing import balancing
 from lrmodel.linalg.layouts import Eigen, Layout, Singular
-
-_MOST_SEPARATE = 6
 
 
 @dataclass(eq=False)
@@ -85,10 +82,6 @@ class Lowered(ProblemReduction):
     def point(self, point: Point) -> dict[int, Array]:
         """The user's variables at a point, by id."""
         return self.reading.space.values(point.x)
-
-    @property
-    def objective(self) -> Objective:
-        return self.reading.user_objective()
 
     def dual(self, outcome: Outcome) -> dict[int, Any] | None:
         lower = outcome.lower
@@ -166,7 +159,7 @@ def _merged(parts: tuple[Part, ...]) -> tuple[Part, ...]:
         run = list(group)
         merged += (
             [Part(slice(run[0].rows.start, run[-1].rows.stop), run[0].block)]
-            if kind and len(run) > _MOST_SEPARATE
+            if kind and len(run) > MOST_SEPARATE
             else run
         )
     return tuple(merged)
@@ -202,7 +195,7 @@ def _conditions(conditions: list[Condition]) -> list[Piece]:
         linear = condition.kind in ("zero", "nonnegative")
         runs.setdefault((condition.kind, condition.of.is_complex) if linear else condition, []).append(condition)
     for run in runs.values():
-        pieces += [_joined(run)] if len(run) > _MOST_SEPARATE else map(_convex, run)
+        pieces += [_joined(run)] if len(run) > MOST_SEPARATE else map(_convex, run)
     return pieces
 
 

@@ -15,7 +15,6 @@ from lrmodel.linalg.arrays import Array
 from lrmodel.linalg.lowrank import LowRank
 from lrmodel.linalg.pattern import Pattern
 
-_SETTLED = 0.3  # times tol, squared: the dual point needs the gradient itself to be this small
 _MARGIN_SHARE = 0.5  # of `tol`: what a margin in the penalty may cost
 _NEAR = 1e-2  # the error from which the optimum is known well enough to set it
 _PATIENCE = 8  # rounds in which the error must halve, or the rank change
@@ -97,7 +96,7 @@ class _Descent:
     """
 
     def __init__(self, form: Composite, request: Request) -> None:
-        from lrmodel.linalg.nuclear_descent import NuclearDescent  # it imports numba
+        from lrmodel.linalg.nuclear_descent import SETTLED, NuclearDescent  # it imports numba
 
         matrix = _matrix(form)
         assert matrix is not None and matrix.owner is not None
@@ -114,7 +113,7 @@ class _Descent:
         x = np.zeros_like(form.c) if request.start is None else request.start.x
         X = LowRank.of(x[matrix.columns].reshape(matrix.shape)) if x.any() else LowRank.zero(loss.pattern.shape, float)
         self._run = NuclearDescent(loss.pattern, loss, norm.weight, X, x[loss.others], request.rng)
-        self._enough = (_SETTLED * request.tol) ** 2
+        self._enough = (SETTLED * request.tol) ** 2
         self._gradients: list[Array] = []
         self.rounds, self.error, self.rank_grew = 0, math.inf, False
 

@@ -8,11 +8,9 @@ import numpy as np
 from lrmodel.core.form import Candidate
 from lrmodel.core.solver import Candidates, Request, Solver
 from lrmodel.linalg.arrays import Array
-from lrmodel.linalg.nuclear_descent import FIRST_STEPS, NuclearDescent
+from lrmodel.linalg.nuclear_descent import FIRST_STEPS, SETTLED, NuclearDescent
 from lrmodel.models.categorical.form import Categorical, Scores
 from lrmodel.models.categorical.solvers.loss import Loss
-
-_SETTLED = 0.3  # times tol, squared: the dual point needs the gradient itself to be this small
 
 
 def _begun(form: Categorical, request: Request, loss: Loss) -> NuclearDescent:
@@ -29,7 +27,7 @@ def _run(form: Categorical, request: Request) -> Candidates:
     run = _begun(form, request, loss := Loss(form))
     if run.X.rank:  # a start's rank may suit another penalty
         run.proximal_step()
-    enough, steps = (_SETTLED * request.tol) ** 2, FIRST_STEPS
+    enough, steps = (SETTLED * request.tol) ** 2, FIRST_STEPS
     probabilities: list[Array] = []
     while True:
         run.refine(enough, lambda: request.seconds_left <= 0, steps)
@@ -43,7 +41,7 @@ def estimate(form: Categorical, request: Request) -> Scores:
     run = _begun(form, request, Loss(form))
     for _ in range(request.max_iterations):
         run.proximal_step()
-        run.refine((_SETTLED * request.tol) ** 2, lambda: request.seconds_left <= 0, FIRST_STEPS)
+        run.refine((SETTLED * request.tol) ** 2, lambda: request.seconds_left <= 0, FIRST_STEPS)
         if not run.shrinker.saturated or request.seconds_left <= 0:
             break
     return _scores(form, run)
